@@ -1,0 +1,29 @@
+"""Probe: checks links and times the scheduler, without any table."""
+
+from pydantic import Field
+
+from fedflow.spec.members import ROLES
+from fedflow.spec.module import Message, Module, Parameters
+
+
+class ProbeParameters(Parameters):
+    seconds: float = Field(0, ge=0, le=10**7, description="How long to sleep, after the rounds.")
+    rounds: int = Field(0, ge=0, description="How many messages the guest sends each host, and gets back.")
+    bytes: int = Field(0, ge=0, le=2**31, description="The size of each message.")
+    fail_attempts: int = Field(0, ge=0, description="The first this many attempts fail.")
+
+
+MODULE = Module(
+    name="Probe",
+    summary="Sleeps, exchanges random bytes or fails on request, to check links and time the scheduler.",
+    parameters=ProbeParameters,
+    roles=dict.fromkeys(ROLES, "fedflow.components.probe.task:run"),
+    inputs=("data",),
+    needs_input=False,
+    many_sources=True,
+    messages=(
+        Message("ping", "guest", "host", "random bytes"),
+        Message("pong", "host", "guest", "the guest's own random bytes"),
+    ),
+    agreed=("rounds", "bytes"),
+)

@@ -1,0 +1,1 @@
+"""Cryptographic primitives; no I/O."""

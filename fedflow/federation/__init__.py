@@ -1,0 +1,1 @@
+"""A site's identity, its links to peers and its tasks' mailboxes."""

@@ -1,0 +1,1 @@
+"""Inside a task process: the Context that modules are written against."""

@@ -1,0 +1,50 @@
+"""The table that modules read and write, and its form on disk."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+_METADATA = b"fedflow"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows whose first column is the id, always text. A missing value is a null."""
+
+    rows: pa.Table
+    label: str | None = None  # the column to be predicted
+    weight: str | None = None  # the column of sample weights
+
+    def __len__(self) -> int:
+        return int(self.rows.num_rows)
+
+    @property
+    def id_column(self) -> str:
+        return str(self.rows.column_names[0])
+
+    @property
+    def ids(self) -> pa.ChunkedArray:
+        return self.rows.column(0)
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.rows.column_names[1:] if name not in (self.label, self.weight)]
+
+    def with_rows(self, rows: pa.Table) -> "Table":
+        return replace(self, rows=rows)
+
+
+def write_parquet(table: Table, file: IO[bytes]) -> None:
+    roles = json.dumps({"label": table.label, "weight": table.weight})
+    pq.write_table(table.rows.replace_schema_metadata({_METADATA: roles}), file, row_group_size=65_536)
+
+
+def read_parquet(path: Path) -> Table:
+    with pq.ParquetFile(path) as file:
+        rows = file.read(use_threads=False)
+    roles: dict[str, Any] = json.loads((rows.schema.metadata or {}).get(_METADATA, b"{}"))
+    return Table(rows.replace_schema_metadata(None), roles.get("label"), roles.get("weight"))

@@ -1,0 +1,1 @@
+"""Pure decisions about jobs, and the one loop that carries them out."""

@@ -1,0 +1,74 @@
+"""Why a task or a job did not succeed.
+
+Only the code crosses to another site, where it is shown as the fixed sentence below. Details can hold
+names and values, so they stay at the site where the failure happened.
+"""
+
+from dataclasses import dataclass
+
+from fedflow.spec.members import Role
+
+# code: (what happened, what to do)
+SENTENCES: dict[str, tuple[str, str]] = {
+    "bad_input": ("the input does not suit the module", "Check that party's table and parameters; its log has more."),
+    "bad_parameters": ("the parameters do not suit the data", "Change the component's parameters and submit again."),
+    "bad_message": ("a message from another member was malformed", "Check that all parties run the same release."),
+    "empty_intersection": (
+        "the intersection is empty",
+        "The parties share no id. Check that they use the same id column, written the same way.",
+    ),
+    "unaligned_rows": ("the parties' rows have different ids", "Put an Intersection before this component."),
+    "different_columns": ("the parties' tables have different columns", "Give every party the same columns."),
+    "diverged": ("the loss grew without bound", "Scale the columns with FeatureScale, or lower learning_rate."),
+    "probe_failure": ("Probe failed on purpose", "Lower fail_attempts."),
+    "table_missing": ("an input table does not exist", "Upload the table at that party, then submit again."),
+    "model_missing": ("the trained model is not there", "Use the model_version of a job that succeeded."),
+    "module_mismatch": (
+        "the module is missing or has another version",
+        "Install the same release of it at every party.",
+    ),
+    "refused": ("the site refused the job", "That site's log says why."),
+    "module_error": ("the module raised an error", "That party's log has the traceback."),
+    "crashed": ("the task's process crashed", "That party's log has the details."),
+    "out_of_memory": ("the task went over its memory limit", "Raise task_memory_mb at that site, or use less data."),
+    "disk_full": ("the disk is full", "Free some space at that site, then submit again."),
+    "lost": ("the task's process vanished", "Check whether that machine restarted or ran out of memory."),
+    "slot_released": ("the attempt gave up its slots", "Nothing: it starts again when every party is ready."),
+    "deadlock": ("every member was waiting for another", "This is a fault in the module; the logs hold its stacks."),
+    "stopped": ("a user stopped the job", "Submit it again to run it."),
+    "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
+}
+_UNKNOWN = ("it failed for a reason that this release does not know", "That party's log has the details.")
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    party: int
+    role: Role | None = None
+    component: str | None = None
+    detail: str | None = None  # never leaves this site
+
+    @property
+    def message(self) -> str:
+        return self.detail or SENTENCES.get(self.code, _UNKNOWN)[0]
+
+    @property
+    def advice(self) -> str:
+        return SENTENCES.get(self.code, _UNKNOWN)[1]
+
+    def __str__(self) -> str:
+        place = f"{self.role or 'party'} {self.party}"
+        return f"{self.component} on {place}: {self.message}" if self.component else f"{place}: {self.message}"
+
+
+class TaskError(Exception):
+    """Raised by a module to fail its task. Peers are told `code`, one of SENTENCES; `detail` stays home."""
+
+    def __init__(self, code: str, detail: str | None = None) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail or SENTENCES.get(self.code, _UNKNOWN)[0]

@@ -1,0 +1,89 @@
+"""A module's declaration: all that a site needs to know about it without importing its numerical code."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from fedflow.spec.errors import Remark
+from fedflow.spec.members import Member, Role
+
+
+class TableName(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}.{self.name}"
+
+
+class ParameterGroup(BaseModel):
+    """A block of parameters, such as `init_param`. Unknown names are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Parameters(ParameterGroup):
+    """All of one member's parameters for one component."""
+
+    need_run: bool = True
+
+    def notes(self) -> Iterable[Remark]:
+        """What the submitter should know, such as a method served by a stronger one. Paths start at this model."""
+        return ()
+
+    def source_table(self) -> TableName | None:
+        """The uploaded table that the task reads, as its input `table`. The site pins its version."""
+        return None
+
+
+@dataclass(frozen=True)
+class Message:
+    """A kind of message that a module may send."""
+
+    kind: str
+    sender: Role
+    receiver: Role
+    reveals: str  # what the receiver can learn, in plain words
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How a job uses a module: what a check across members or inputs can look at."""
+
+    parameters: Mapping[Member, Any]  # of each member that runs it, in the conf's order
+    inputs: frozenset[str]  # the data inputs that the DSL connects
+    has_model: bool
+
+
+@dataclass(frozen=True)
+class Review:
+    """Paths start at the component's parameters; an empty path means the component itself."""
+
+    faults: tuple[Remark, ...] = ()
+    notes: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    summary: str
+    parameters: type[Parameters]
+    # Role -> "package.module:function", called with (Context, parameters). Other roles get no task.
+    roles: Mapping[Role, str]
+    # Raised whenever messages change meaning. All parties of a job must have the same one.
+    version: int = 1
+    required_roles: tuple[Role, ...] = ()
+    inputs: tuple[str, ...] = ()  # names of data inputs, such as "data" or "train_data"
+    needs_input: bool = True
+    many_sources: bool = False  # whether one input may list several sources
+    takes_model: bool = False
+    data_outputs: int = 1
+    gives_model: bool = False
+    messages: tuple[Message, ...] = ()
+    agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups
+    review: Callable[[Usage], Review] | None = None
+
+    def allows(self, kind: str, sender: Role, receiver: Role) -> bool:
+        return any((m.kind, m.sender, m.receiver) == (kind, sender, receiver) for m in self.messages)

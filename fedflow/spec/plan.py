@@ -1,0 +1,106 @@
+"""A job as the scheduler sees it: the DSL and the conf, checked and free of FATE's spellings."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from fedflow.spec.ids import JOB_ID, NAME
+from fedflow.spec.members import MAX_PARTY_ID, Member
+
+Json = dict[str, Any]
+Name = Annotated[str, StringConstraints(pattern=NAME)]
+JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
+DEFAULT_TIMEOUT = 259_200.0
+
+
+class Record(BaseModel):
+    """A value that is stored or crosses a link. Unknown fields are ignored, so a newer release may add some."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class Source(Record):
+    component: Name
+    output: Name
+    trained: bool = False  # an output of the job that trained the model, not of this job
+
+
+class Part(Record):
+    """One member's part in a component."""
+
+    member: Member
+    run: bool = True  # false: the task is skipped, and its readers get its own input instead
+    parameters: Json | None = None  # as the conf gives them; None for another party's, away from the coordinator
+
+
+class Component(Record):
+    name: Name
+    module: Name
+    module_version: int
+    inputs: dict[Name, tuple[Source, ...]] = Field(default_factory=dict)
+    model: Source | None = None
+    data_outputs: tuple[Name, ...] = ()
+    model_output: Name | None = None
+    parts: tuple[Part, ...]
+
+    @property
+    def upstream(self) -> frozenset[str]:
+        sources = [source for group in self.inputs.values() for source in group]
+        return frozenset(s.component for s in [*sources, self.model] if s is not None and not s.trained)
+
+    @property
+    def runners(self) -> tuple[Member, ...]:
+        return tuple(part.member for part in self.parts if part.run)
+
+    def part(self, member: Member) -> Part | None:
+        return next((part for part in self.parts if part.member == member), None)
+
+
+class Plan(Record):
+    initiator: Member
+    members: tuple[Member, ...]  # in the conf's order
+    components: tuple[Component, ...]  # each after those that it reads from
+    job_type: Literal["train", "predict"] = "train"
+    trained_by: JobId | None = None  # the job whose models `trained` sources refer to
+    timeout: float = Field(DEFAULT_TIMEOUT, gt=0)
+    cores: int = Field(1, ge=1)  # slots to reserve at each site, capped there by what it has
+    parallelism: int | None = Field(None, ge=1)  # components at once; None is no limit
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        """A plan can come from a peer, so what the scheduler relies on is checked here."""
+        if self.initiator not in self.members or not all(0 <= m.party <= MAX_PARTY_ID for m in self.members):
+            raise ValueError("the initiator must be a member, and party ids must be in range")
+        seen: set[str] = set()
+        for component in self.components:
+            members = [part.member for part in component.parts]
+            if component.name in seen or not component.upstream <= seen:
+                raise ValueError(f"{component.name} is repeated, or comes before one of its inputs")
+            if len(set(members)) < len(members) or not set(members) <= set(self.members):
+                raise ValueError(f"{component.name} repeats a member, or has one that the job lacks")
+            seen.add(component.name)
+        return self
+
+    @property
+    def parties(self) -> tuple[int, ...]:
+        return tuple(sorted({member.party for member in self.members}))
+
+    @property
+    def model_id(self) -> str:
+        """The members as one string, such as `guest-9999#host-10000#model`."""
+        roles = sorted({member.role for member in self.members})
+        groups = (f"{r}-{'_'.join(str(m.party) for m in self.members if m.role == r)}" for r in roles)
+        return "#".join([*groups, "model"])
+
+    def component(self, name: str) -> Component | None:
+        return next((component for component in self.components if component.name == name), None)
+
+    def for_party(self, party: int) -> "Plan":
+        """What that party's site may know: the graph, and no parameters but its own."""
+
+        def visible(part: Part) -> Part:
+            return part if part.member.party == party else part.model_copy(update={"parameters": None})
+
+        components = tuple(c.model_copy(update={"parts": tuple(map(visible, c.parts))}) for c in self.components)
+        return self.model_copy(update={"components": components})

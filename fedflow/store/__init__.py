@@ -1,0 +1,1 @@
+"""Everything a site keeps: the database, and tables and models on disk."""
