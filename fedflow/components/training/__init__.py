@@ -1,0 +1,1 @@
+"""The parts that the modules which train a model share. It is not a module itself."""
