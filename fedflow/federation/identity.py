@@ -1,0 +1,134 @@
+"""A site's keys, and the public card that peers pin."""
+
+import base64
+import hashlib
+import json
+import ssl
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.x509.oid import NameOID
+from pydantic import Field, ValidationError, field_validator
+
+from fedflow.home import Home, publish
+from fedflow.spec.errors import Invalid, Remark
+from fedflow.spec.members import MAX_PARTY_ID
+from fedflow.spec.plan import Record
+from fedflow.store.settings import ADDRESS, Settings
+
+SEAL_KEY = r"^[0-9a-f]{64}$"
+
+
+class Card(Record):
+    """All that a peer needs to reach and recognise a site. It holds no secret."""
+
+    format: Literal[1] = 1
+    party_id: int = Field(ge=0, le=MAX_PARTY_ID)
+    address: str | None = Field(None, pattern=ADDRESS)  # None: the site only dials out
+    certificate: str = Field(max_length=4096)  # DER, in base64
+    seal_key: str = Field(pattern=SEAL_KEY)  # X25519, for messages that pass through a coordinator
+
+    @field_validator("certificate")
+    @classmethod
+    def _is_certificate(cls, value: str) -> str:
+        x509.load_der_x509_certificate(base64.b64decode(value, validate=True))
+        return value
+
+    @field_validator("address")
+    @classmethod
+    def _has_port(cls, value: str | None) -> str | None:
+        if value and not 0 < int(value.rpartition(":")[2]) < 65536:
+            raise ValueError("the port must be from 1 to 65535")
+        return value
+
+    @property
+    def der(self) -> bytes:
+        return base64.b64decode(self.certificate)
+
+    @property
+    def fingerprint(self) -> str:
+        """160 bits over the party id and both keys, in groups that can be read aloud."""
+        digest = hashlib.sha256(json.dumps([self.party_id, self.certificate, self.seal_key]).encode()).hexdigest()
+        return "-".join(digest[start : start + 5] for start in range(0, 40, 5))
+
+
+def parse_card(value: object) -> Card:
+    try:
+        return Card.model_validate(value)
+    except ValidationError as error:
+        faults = [Remark(".".join(["card", *map(str, e["loc"])]), e["msg"]) for e in error.errors()]
+        raise Invalid(
+            "That is not a party card. The other site prints its own with `fedflow party card`.", faults
+        ) from None
+
+
+def create(home: Home, party: int) -> None:
+    """Make the site's keys, unless it has them."""
+    if not _seal_file(home).exists():
+        _write(_seal_file(home), _pem(X25519PrivateKey.generate()))
+    if _tls_file(home).exists():
+        return
+    key = Ed25519PrivateKey.generate()
+    serial = x509.random_serial_number()
+    # OpenSSL looks pinned certificates up by name, so each gets a name of its own.
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"fedflow {party} {serial:x}"[:64])])
+    # Trust comes from the pin. Dates would only make links depend on two clocks.
+    certificate = x509.CertificateBuilder(
+        name, name, key.public_key(), serial, datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
+    ).sign(key, None)
+    _write(_tls_file(home), _pem(key) + certificate.public_bytes(serialization.Encoding.PEM))
+
+
+def own_card(home: Home, settings: Settings) -> Card:
+    if settings.party_id is None or not _tls_file(home).exists():
+        raise Invalid(f"The site in {home.root} has no identity. Give it one with `fedflow init --party-id N`.")
+    certificate = x509.load_pem_x509_certificate(_tls_file(home).read_bytes())
+    return Card(
+        party_id=settings.party_id,
+        address=settings.peer_address,
+        certificate=base64.b64encode(certificate.public_bytes(serialization.Encoding.DER)).decode(),
+        seal_key=seal_key(home).public_key().public_bytes_raw().hex(),
+    )
+
+
+def seal_key(home: Home) -> X25519PrivateKey:
+    key = serialization.load_pem_private_key(_seal_file(home).read_bytes(), None)
+    if not isinstance(key, X25519PrivateKey):
+        raise Invalid(f"{_seal_file(home)} is not an X25519 key.")
+    return key
+
+
+def tls_context(home: Home, *, server: bool) -> ssl.SSLContext:
+    """A TLS 1.3 context that presents this site's key, and trusts nothing until a peer's certificate is loaded."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_cert_chain(_tls_file(home))
+    if server:
+        context.num_tickets = 0
+    return context
+
+
+def _tls_file(home: Home) -> Path:
+    return home.keys / "identity.pem"
+
+
+def _seal_file(home: Home) -> Path:
+    return home.keys / "seal.pem"
+
+
+def _pem(key: Ed25519PrivateKey | X25519PrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def _write(path: Path, data: bytes) -> None:
+    with publish(path) as file:
+        file.write(data)

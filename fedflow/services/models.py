@@ -1,0 +1,66 @@
+"""Find and deploy trained models.
+
+Each party's share of a model stays with the job that trained it. A deployment only names that job and a DSL, so
+it is kept at the coordinator alone, and needs no peer to be up.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fedflow.services.site import Site
+from fedflow.spec import planning
+from fedflow.spec.errors import Invalid, NotFound, Remark
+from fedflow.spec.plan import Json
+from fedflow.spec.states import State
+from fedflow.store import deployments, jobs
+
+
+@dataclass(frozen=True)
+class Model:
+    trained: planning.Trained
+    dsl: Json | None  # None: the version is the training job's own
+
+
+def find(site: Site, model_id: str | None, version: str) -> Model | None:
+    """The model of a deployment's version, or of a training job's id."""
+    if not (version.isascii() and version.isdigit()):
+        return None
+    deployment = deployments.find(site.db, version)
+    job_id = deployment.job_id if deployment else version
+    job = jobs.load(site.db, [job_id]).get(job_id)
+    if job is None:
+        return None
+    problem = None
+    if not job.coordinating:
+        problem = f"party {job.coordinator} initiated job {job.id}, and only it can use that model"
+    elif job.plan.job_type != "train":
+        problem = f"job {job.id} is a predict job; its model was trained by job {job.plan.trained_by}"
+    elif job.status.state is not State.SUCCESS:
+        problem = f"job {job.id} has the state {job.status.state}, and only a job that succeeded has a model"
+    elif model_id and model_id != job.plan.model_id:
+        problem = f"version {version} belongs to the model_id {job.plan.model_id!r}, not {model_id!r}"
+    if problem:
+        raise Invalid("That model cannot be used.", [Remark("model_version", problem)])
+    documents = jobs.documents(site.db, job.id)
+    return Model(
+        planning.Trained(job.id, documents.conf, documents.dsl, job.plan), deployment.dsl if deployment else None
+    )
+
+
+def deploy(
+    site: Site, model_id: str | None, version: str, components: Sequence[str] | None = None, dsl: object | None = None
+) -> tuple[deployments.Deployment, Model]:
+    """Make a new version that predicts with the given DSL, or with these components of the training job."""
+    model = find(site, model_id, version)
+    if model is None:
+        raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
+    if dsl is None:
+        dsl = planning.predict_dsl(model.trained, site.modules, components)
+    planning.check_predict_dsl(dsl, model.trained, site.modules)
+    assert isinstance(dsl, dict)  # or the check would have refused it
+    with site.db.writing():
+        now = time.time()
+        deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now)
+        deployments.add(site.db, deployment)
+    return deployment, model

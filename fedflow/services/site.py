@@ -1,0 +1,43 @@
+"""An open site: what every service is given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fedflow import doorbell
+from fedflow.components import catalog
+from fedflow.home import Home
+from fedflow.spec.health import Health
+from fedflow.spec.module import Module
+from fedflow.store import settings
+from fedflow.store.database import Database
+
+
+@dataclass(frozen=True)
+class Site:
+    home: Home
+    settings: settings.Settings
+    db: Database
+    modules: Mapping[str, Module]
+
+    @classmethod
+    def open(cls, home: Home, flags: Mapping[str, Any] | None = None) -> "Site":
+        return cls(home, settings.load(home, flags), Database(home), catalog.installed())
+
+    @staticmethod
+    def is_served(home: Home) -> bool:
+        try:
+            doorbell.connect(home.socket, timeout=2).close()
+        except OSError:
+            return False
+        return True
+
+    def wake(self) -> None:
+        doorbell.ring(self.home.socket)
+
+    def health(self) -> Health:
+        try:
+            with doorbell.connect(self.home.socket, timeout=2) as connection:
+                return Health.model_validate(doorbell.call(connection, {"op": "health"})[0]["health"])
+        except OSError:
+            return Health(problem="this site's scheduler is not running")

@@ -1,0 +1,34 @@
+"""The framing of every socket that fedflow owns: two lengths, a JSON header, then a body of bytes."""
+
+import json
+import struct
+from typing import Any
+
+PREFIX = struct.Struct("<IQ")
+MAX_HEADER = 32 * 2**20
+
+
+class FrameError(ConnectionError):
+    """The other end broke the protocol, so the connection is given up."""
+
+
+def head(header: dict[str, Any], body_size: int = 0) -> bytes:
+    text = json.dumps(header, separators=(",", ":")).encode()
+    return PREFIX.pack(len(text), body_size) + text
+
+
+def sizes(prefix: bytes | bytearray) -> tuple[int, int]:
+    header_size, body_size = PREFIX.unpack(prefix)
+    if header_size > MAX_HEADER:
+        raise FrameError(f"a frame's header is over {MAX_HEADER} bytes")
+    return header_size, body_size
+
+
+def parse(text: bytes | bytearray) -> dict[str, Any]:
+    try:
+        header = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FrameError("a frame's header is not JSON") from error
+    if not isinstance(header, dict) or not isinstance(header.get("op"), str):
+        raise FrameError("a frame's header has no op")
+    return header

@@ -1,0 +1,23 @@
+"""What the site process knows and the database does not: how it and its links are doing right now."""
+
+from pydantic import Field
+
+from fedflow.spec.plan import Record
+
+
+class Load(Record):
+    slots: int = Field(ge=0)
+    free: int = Field(ge=0)
+
+
+class LinkHealth(Record):
+    up: bool
+    problem: str | None = None  # why it is down
+    latency_ms: float | None = None
+    load: Load | None = None
+
+
+class Health(Record):
+    problem: str | None = None  # why the scheduler cannot move jobs
+    load: Load | None = None
+    links: dict[int, LinkHealth] = Field(default_factory=dict)

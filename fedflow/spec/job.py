@@ -1,0 +1,187 @@
+"""All that a site holds about one job, as values. Times are seconds on this site's own clock."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from fedflow.spec.causes import Cause
+from fedflow.spec.members import Member
+from fedflow.spec.plan import Json, Plan, Record
+from fedflow.spec.states import State
+
+# A long queue stays `parked`, so that a tick costs the same however many jobs wait.
+# A job is `closed` once it has ended and every other site has confirmed that.
+Phase = Literal["parked", "active", "closed"]
+
+
+class Documents(Record):
+    """What never changes about a job. Away from the coordinator, it lacks other parties' parameters."""
+
+    plan: Plan
+    dsl: Json
+    conf: Json
+    pipeline_dsl: Json  # the DSL that predicts with this job's models
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    kind: Literal["table", "model"]
+    path: str  # under the home
+    rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What an attempt spent. The rest of its time went on computing."""
+
+    startup_seconds: float = 0.0
+    waiting_seconds: float = 0.0  # for other members' messages
+    cpu_seconds: float = 0.0
+    peak_memory_mb: float = 0.0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    component: str
+    member: Member
+    number: int
+    state: State
+    created: float
+    started: float | None = None
+    ended: float | None = None
+    cause: Cause | None = None
+    cost: Cost | None = None
+    outputs: tuple[Output, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, Member, int]:
+        return self.component, self.member, self.number
+
+
+@dataclass(frozen=True)
+class Step:
+    """The coordinator's order for one component: which attempt counts, and whether it should be running."""
+
+    attempt: int = 0
+    state: State = State.WAITING
+    restarts: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    cause: Cause | None = None
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """How far one site has come in admitting the job."""
+
+    ready: bool = False  # it has had room since the job arrived
+    asked: bool = False  # the coordinator wants its slots
+    held: bool = False
+
+
+@dataclass(frozen=True)
+class Follower:
+    """What the coordinator knows of another site in the job."""
+
+    told: bool = False  # a snapshot may have reached it
+    heard: tuple[int, int] | None = None  # the epoch and revision of its newest report
+    reservation: Reservation = Reservation()
+    closed: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    """The part of a job that the scheduler moves."""
+
+    steps: dict[str, Step]
+    deadline: float
+    state: State = State.WAITING
+    phase: Phase = "parked"
+    started: float | None = None
+    ended: float | None = None
+    # How the job will end. `state` follows once this site's attempts are gone and the coordinator agrees.
+    outcome: Outcome | None = None
+    confirmed: bool = False
+    reservation: Reservation = Reservation()
+    slots: int = 0  # held here
+    followers: dict[int, Follower] = field(default_factory=dict)
+    heard: tuple[int, int] | None = None  # the epoch and revision of the newest snapshot
+    revision: int = 0  # of what this site tells the others
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    plan: Plan = field(compare=False, repr=False)
+    party: int | None  # the party that this site plays; None in standalone mode, where it plays all
+    created: float
+    status: Status
+    attempts: tuple[Attempt, ...]  # of all members at the coordinator, elsewhere of this site's
+    version: int = 0  # of the stored row, for compare-and-set
+
+    @property
+    def coordinator(self) -> int:
+        return self.plan.initiator.party
+
+    @property
+    def coordinating(self) -> bool:
+        return self.hosts(self.coordinator)
+
+    @property
+    def lane(self) -> tuple[int, ...]:
+        """Jobs that need the same sites queue behind each other, and behind no others."""
+        return () if self.party is None else self.plan.parties
+
+    @property
+    def running_here(self) -> list[Attempt]:
+        return [a for a in self.attempts if a.state is State.RUNNING and self.hosts(a.member.party)]
+
+    @property
+    def provisional(self) -> bool:
+        """This site has ended its part, and the coordinator has not confirmed the outcome yet."""
+        return self.status.outcome is not None and not self.status.confirmed and not self.running_here
+
+    @property
+    def shown_state(self) -> State:
+        return self.status.outcome.state if self.status.outcome and self.provisional else self.status.state
+
+    @property
+    def progress(self) -> int:
+        """The percentage of components that are done."""
+        done = sum(step.state in (State.SUCCESS, State.SKIPPED) for step in self.status.steps.values())
+        return 100 * done // max(1, len(self.status.steps))
+
+    def hosts(self, party: int) -> bool:
+        return self.party is None or self.party == party
+
+    def latest(self, component: str, member: Member) -> Attempt | None:
+        attempts = (a for a in self.attempts if a.component == component and a.member == member)
+        return max(attempts, key=lambda attempt: attempt.number, default=None)
+
+
+def new_job(job_id: str, plan: Plan, party: int | None, now: float, remaining: float) -> Job:
+    coordinating = party in (None, plan.initiator.party)
+    status = Status(
+        steps={component.name: Step() for component in plan.components},
+        deadline=now + remaining,
+        phase="parked" if coordinating else "active",
+        followers={p: Follower() for p in plan.parties if coordinating and party not in (None, p)},
+    )
+    attempts = tuple(
+        Attempt(component.name, part.member, 0, State.WAITING if part.run else State.SKIPPED, now)
+        for component in plan.components
+        for part in component.parts
+        if coordinating or part.member.party == party
+    )
+    return Job(job_id, plan, party, now, status, attempts)
+
+
+def halt(job: Job, state: State, cause: Cause | None) -> Job:
+    """Decide how the job ends, unless that is decided: the first cause stands."""
+    if job.status.outcome is not None:
+        return job
+    status = replace(job.status, outcome=Outcome(state, cause), confirmed=job.coordinating, phase="active")
+    return replace(job, status=status)

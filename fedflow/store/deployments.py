@@ -1,0 +1,26 @@
+"""Deployed models. A deployment is a version that stands for a training job and the DSL to predict with."""
+
+import json
+from dataclasses import dataclass
+
+from fedflow.spec.plan import Json
+from fedflow.store.database import Database
+from fedflow.store.schema import DeploymentRow
+
+
+@dataclass(frozen=True)
+class Deployment:
+    version: str
+    job_id: str
+    dsl: Json
+    created: float
+
+
+def add(db: Database, deployment: Deployment) -> None:
+    with db.writing():
+        db.change(DeploymentRow.insert({**vars(deployment), "dsl": json.dumps(deployment.dsl)}))
+
+
+def find(db: Database, version: str) -> Deployment | None:
+    row = db.row(DeploymentRow.select().where(DeploymentRow.version == version))
+    return Deployment(row["version"], row["job_id"], json.loads(row["dsl"]), row["created"]) if row else None

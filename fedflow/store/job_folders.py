@@ -1,0 +1,42 @@
+"""Write a job's directory from the database. Nothing reads it back, so it need not outlive a power cut."""
+
+import json
+from pathlib import Path
+
+from fedflow.home import Home, publish
+from fedflow.spec.job import Documents, Job
+from fedflow.spec.members import Member
+from fedflow.spec.plan import Json
+from fedflow.spec.planning import conf_for_member
+from fedflow.store import jobs
+from fedflow.store.database import Database
+
+MEMBER_CONF = "job_runtime_on_party_conf.json"
+
+
+def write(db: Database, home: Home, job: Job, documents: Documents) -> None:
+    folder = home.job(job.id)
+    trained_by = job.plan.trained_by
+    known = trained_by is not None and jobs.load(db, [trained_by])
+    for member in job.plan.members:
+        if job.hosts(member.party):
+            _write(home.member(job.id, member) / MEMBER_CONF, conf_for_member(documents.conf, job.plan, member))
+    _write(folder / "job_runtime_conf.json", documents.conf)
+    _write(folder / "train_runtime_conf.json", jobs.documents(db, trained_by).conf if trained_by and known else {})
+    _write(folder / "pipeline_dsl.json", documents.pipeline_dsl)
+    _write(folder / "job_dsl.json", documents.dsl)
+
+
+def is_whole(home: Home, job_id: str) -> bool:
+    last = home.job(job_id) / "job_dsl.json"
+    return last.exists() and last.stat().st_size > 0
+
+
+def write_for_attempt(folder: Path, documents: Documents, member: Member) -> None:
+    _write(folder / "job_dsl.json", documents.dsl)
+    _write(folder / MEMBER_CONF, conf_for_member(documents.conf, documents.plan, member))
+
+
+def _write(path: Path, document: Json) -> None:
+    with publish(path, durable=False) as file:
+        file.write(json.dumps(document, indent=2).encode() + b"\n")

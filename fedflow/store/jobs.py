@@ -1,0 +1,215 @@
+"""Store and load jobs. `save` is the only way that a state changes."""
+
+import hashlib
+import json
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from peewee import chunked
+from pydantic import TypeAdapter
+
+from fedflow.spec.errors import Conflict, NotFound
+from fedflow.spec.ids import SUFFIXES, next_job_id
+from fedflow.spec.job import Attempt, Documents, Job, Status
+from fedflow.spec.plan import Plan
+from fedflow.spec.states import State, is_legal
+from fedflow.store.database import Database
+from fedflow.store.schema import AttemptRow, DocumentsRow, EventRow, JobRow, SiteRow
+
+_STATUS = TypeAdapter(Status)
+_ATTEMPT = TypeAdapter(Attempt)
+_BATCH = 500
+
+
+class Stale(Conflict):
+    """The job changed after it was read."""
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    key: str  # both are SHA-256 digests
+    request: str
+
+
+def new_id(db: Database, now: float) -> str:
+    with db.writing():
+        newest = db.rows(SiteRow.select(SiteRow.newest_job_id))[0]["newest_job_id"]
+        job_id = next_job_id(now, newest, secrets.randbelow(SUFFIXES))
+        db.change(SiteRow.update(newest_job_id=job_id))
+    return job_id
+
+
+def insert(db: Database, job: Job, documents: Documents, idempotency: Idempotency | None = None) -> None:
+    row = {
+        "id": job.id,
+        "version": job.version,
+        "party": job.party,
+        "coordinator": job.coordinator,
+        "job_type": job.plan.job_type,
+        "model_id": job.plan.model_id,
+        "lane": _lane(job),
+        "created": job.created,
+        "note": "",
+        "idempotency_key": idempotency and idempotency.key,
+        "request_digest": idempotency and idempotency.request,
+    }
+    texts = {name: json.dumps(getattr(documents, name)) for name in ("dsl", "conf", "pipeline_dsl")}
+    with db.writing():
+        db.change(JobRow.insert(**row, **_status_columns(job)))
+        db.change(DocumentsRow.insert(job_id=job.id, plan=documents.plan.model_dump_json(), **texts))
+        _insert_all(db, AttemptRow, [_attempt_row(job.id, attempt) for attempt in job.attempts])
+        _insert_all(db, EventRow, [_event(job.id, job.created, job.status.state)])
+
+
+def save(db: Database, before: Job, after: Job, now: float) -> Job:
+    """Apply a change by compare-and-set, with an event for each transition. Gives the job as now stored."""
+    events = []
+    added: list[dict[str, Any]] = []
+    changed: list[dict[str, Any]] = []
+    earlier = {attempt.key: attempt for attempt in before.attempts}
+    for attempt in after.attempts:
+        old = earlier.get(attempt.key)
+        if attempt != old:
+            (added if old is None else changed).append(_attempt_row(after.id, attempt))
+            if _moves(old.state if old else State.WAITING, attempt.state, f"{attempt.component} of job {after.id}"):
+                events.append(_event(after.id, now, attempt.state, attempt))
+    if _moves(before.status.state, after.status.state, f"Job {after.id}"):
+        events.insert(len(events) if after.status.state.ended else 0, _event(after.id, now, after.status.state))
+
+    with db.writing():
+        update = JobRow.update(version=before.version + 1, **_status_columns(after))
+        if not db.change(update.where(JobRow.id == before.id, JobRow.version == before.version)):
+            raise Stale(f"Job {before.id} changed meanwhile. Try again.")
+        _insert_all(db, AttemptRow, added)
+        for row in changed:
+            key = (
+                getattr(AttemptRow, name) == row[name] for name in ("job_id", "component", "role", "party", "number")
+            )
+            db.change(AttemptRow.update(state=row["state"], record=row["record"]).where(*key))
+        _insert_all(db, EventRow, events)
+    return replace(after, version=before.version + 1)
+
+
+def load(db: Database, ids: Collection[str]) -> dict[str, Job]:
+    """Those of the jobs that exist."""
+    jobs = {}
+    for batch in chunked(ids, _BATCH):
+        # One statement, so that a job and its attempts are read at the same moment.
+        columns = (JobRow.id, JobRow.version, JobRow.party, JobRow.created, JobRow.status, AttemptRow.record)
+        query = JobRow.select(*columns).left_outer_join(AttemptRow, on=AttemptRow.job_id == JobRow.id)
+        rows = defaultdict(list)
+        for row in db.rows(query.where(JobRow.id.in_(batch))):
+            rows[row["id"]].append(row)
+        plans = DocumentsRow.select(DocumentsRow.job_id, DocumentsRow.plan).where(DocumentsRow.job_id.in_(list(rows)))
+        for found in db.rows(plans) if rows else ():
+            jobs[found["job_id"]] = _job(rows[found["job_id"]], Plan.model_validate_json(found["plan"]))
+    return jobs
+
+
+def get(db: Database, job_id: str) -> Job:
+    if job := load(db, [job_id]).get(job_id):
+        return job
+    raise NotFound(f"There is no job {job_id!r} at this site.")
+
+
+def documents(db: Database, job_id: str) -> Documents:
+    row = db.row(DocumentsRow.select().where(DocumentsRow.job_id == job_id))
+    if row is None:
+        raise NotFound(f"There is no job {job_id!r} at this site.")
+    texts = {name: json.loads(row[name]) for name in ("dsl", "conf", "pipeline_dsl")}
+    return Documents(plan=Plan.model_validate_json(row["plan"]), **texts)
+
+
+def submitted_with(db: Database, key: str) -> tuple[str, str] | None:
+    """The id and the request digest of the job that has this idempotency key."""
+    row = db.row(JobRow.select(JobRow.id, JobRow.request_digest).where(JobRow.idempotency_key == key))
+    return (row["id"], row["request_digest"]) if row else None
+
+
+def due(db: Database, now: float, window: int) -> Mapping[str, int]:
+    """The jobs that a tick must look at, with their versions.
+
+    Those are the active ones, enough parked ones to give each lane `window` waiting jobs, and any that have
+    run out of time while parked.
+    """
+    brief = JobRow.select(JobRow.id, JobRow.version, JobRow.lane, JobRow.state, JobRow.party, JobRow.coordinator)
+    rows = db.rows(brief.where(JobRow.phase == "active"))
+    waiting = Counter(r["lane"] for r in rows if r["state"] == State.WAITING and r["party"] in (None, r["coordinator"]))
+    parked, lane = brief.where(JobRow.phase == "parked"), ""
+    while heads := db.rows(parked.where(JobRow.lane > lane).order_by(JobRow.lane, JobRow.id).limit(window)):
+        lane = heads[0]["lane"]
+        rows += [row for row in heads if row["lane"] == lane][: max(0, window - waiting[lane])]
+    if lane:
+        rows += db.rows(parked.where(JobRow.deadline <= now).limit(_BATCH))
+    return {row["id"]: row["version"] for row in rows}
+
+
+def waiting_ahead(db: Database, job: Job) -> int:
+    """How many waiting jobs need the same sites and come first."""
+    older = (JobRow.phase.in_(["active", "parked"]), JobRow.lane == _lane(job), JobRow.id < job.id)
+    parked = db.count(JobRow.select(JobRow.id).where(*older, JobRow.phase == "parked"))
+    active = db.rows(JobRow.select(JobRow.state).where(*older, JobRow.phase == "active"))
+    return parked + sum(row["state"] == State.WAITING for row in active)
+
+
+def _moves(before: State, after: State, subject: str) -> bool:
+    if before is not after and not is_legal(before, after):
+        raise Conflict(f"{subject} cannot go from {before} to {after}.")
+    return before is not after
+
+
+def _job(rows: list[dict[str, Any]], plan: Plan) -> Job:
+    places = ((component.name, part.member) for component in plan.components for part in component.parts)
+    order = {place: index for index, place in enumerate(places)}
+    attempts = [_ATTEMPT.validate_json(row["record"]) for row in rows if row["record"]]
+    attempts.sort(key=lambda attempt: (attempt.number, order[attempt.component, attempt.member]))
+    row = rows[0]
+    status = _STATUS.validate_json(row["status"])
+    return Job(row["id"], plan, row["party"], row["created"], status, tuple(attempts), row["version"])
+
+
+def _lane(job: Job) -> str:
+    return hashlib.sha256(repr(job.lane).encode()).hexdigest()[:32]
+
+
+def _status_columns(job: Job) -> dict[str, Any]:
+    status = job.status
+    return {
+        "status": _STATUS.dump_json(status).decode(),
+        "state": job.shown_state.value,
+        "phase": status.phase,
+        "deadline": status.deadline,
+        "duration": None if status.ended is None else status.ended - job.created,
+    }
+
+
+def _attempt_row(job_id: str, attempt: Attempt) -> dict[str, Any]:
+    return {
+        "job_id": job_id,
+        "component": attempt.component,
+        "role": attempt.member.role,
+        "party": attempt.member.party,
+        "number": attempt.number,
+        "state": attempt.state.value,
+        "record": _ATTEMPT.dump_json(attempt).decode(),
+    }
+
+
+def _event(job_id: str, at: float, state: State, attempt: Attempt | None = None) -> dict[str, Any]:
+    return {
+        "job_id": job_id,
+        "at": at,
+        "state": state.value,
+        "component": attempt and attempt.component,
+        "role": attempt and attempt.member.role,
+        "party": attempt and attempt.member.party,
+        "attempt": attempt and attempt.number,
+    }
+
+
+def _insert_all(db: Database, table: Any, rows: list[dict[str, Any]]) -> None:
+    for batch in chunked(rows, _BATCH):
+        db.change(table.insert_many(batch))

@@ -1,0 +1,23 @@
+"""Bring a database up to this release, by running the numbered files of `migrations/` in order."""
+
+import runpy
+
+import peewee as pw
+
+from fedflow import bundled
+from fedflow.spec.errors import Conflict
+
+
+def migrate(db: pw.Database) -> None:
+    """The caller keeps other processes out."""
+    files = {int(path.name[:4]): path for path in bundled.folder("migrations").glob("[0-9][0-9][0-9][0-9]_*.py")}
+    db.execute_sql("CREATE TABLE IF NOT EXISTS migration (number INTEGER NOT NULL PRIMARY KEY)")
+    applied = {number for (number,) in db.execute_sql("SELECT number FROM migration").fetchall()}
+    if applied - set(files):
+        raise Conflict(
+            f"The database has schema {max(applied)}, and this release knows up to {max(files)}. Upgrade fedflow."
+        )
+    for number in sorted(set(files) - applied):
+        with db.atomic():
+            runpy.run_path(str(files[number]))["migrate"](db)
+            db.execute_sql(f"INSERT INTO migration (number) VALUES ({db.param})", (number,))

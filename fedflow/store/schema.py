@@ -1,0 +1,171 @@
+"""The database's tables as they are today. `migrations/` builds them, and a test keeps the two equal.
+
+The models are bound to no database, so that several sites can share a process: `Database` runs their queries.
+Times are seconds since 1970, in UTC.
+"""
+
+import peewee as pw
+
+
+class Document(pw.TextField):
+    """JSON or other text of any length."""
+
+    field_type = "DOCUMENT"
+
+
+class Row(pw.Model):
+    pass
+
+
+class SiteRow(Row):
+    """Exactly one row."""
+
+    id = pw.IntegerField(primary_key=True)
+    newest_job_id = pw.CharField(25, null=True)  # of those that this site made
+    epoch = pw.BigIntegerField()  # raised by each scheduler that takes the lease; fences the ones before
+    holder = Document(null=True)
+    renewals = pw.BigIntegerField()
+
+    class Meta:
+        table_name = "site"
+
+
+class JobRow(Row):
+    """`status` is the truth. The columns after it repeat parts of it, to be searched and sorted."""
+
+    id = pw.CharField(25, primary_key=True)
+    version = pw.BigIntegerField()
+    party = pw.BigIntegerField(null=True)
+    coordinator = pw.BigIntegerField()
+    job_type = pw.CharField(16)
+    model_id = Document()
+    lane = pw.CharField(32)
+    created = pw.DoubleField()
+    note = Document()
+    idempotency_key = pw.CharField(64, null=True, unique=True)
+    request_digest = pw.CharField(64, null=True)
+    status = Document()
+    state = pw.CharField(16)
+    phase = pw.CharField(8)
+    deadline = pw.DoubleField()
+    duration = pw.DoubleField(null=True)
+
+    class Meta:
+        table_name = "job"
+        indexes = (
+            (("phase", "lane", "id"), False),
+            (("phase", "deadline"), False),
+            (("state", "id"), False),
+            (("duration",), False),
+        )
+
+
+class DocumentsRow(Row):
+    job_id = pw.CharField(25, primary_key=True)
+    plan = Document()
+    dsl = Document()
+    conf = Document()
+    pipeline_dsl = Document()
+
+    class Meta:
+        table_name = "job_documents"
+
+
+class AttemptRow(Row):
+    job_id = pw.CharField(25)
+    component = pw.CharField(100)
+    role = pw.CharField(8)
+    party = pw.BigIntegerField()
+    number = pw.IntegerField()
+    state = pw.CharField(16)
+    record = Document()
+
+    class Meta:
+        table_name = "attempt"
+        primary_key = pw.CompositeKey("job_id", "component", "role", "party", "number")
+
+
+class EventRow(Row):
+    """A job, or one of its attempts, entered a state."""
+
+    id = pw.BigAutoField()
+    job_id = pw.CharField(25, index=True)
+    at = pw.DoubleField()
+    state = pw.CharField(16)
+    component = pw.CharField(100, null=True)
+    role = pw.CharField(8, null=True)
+    party = pw.BigIntegerField(null=True)
+    attempt = pw.IntegerField(null=True)
+
+    class Meta:
+        table_name = "event"
+
+
+class TableVersionRow(Row):
+    id = pw.CharField(32, primary_key=True)
+    namespace = pw.CharField(200)
+    name = pw.CharField(200)
+    created = pw.DoubleField()
+    row_count = pw.BigIntegerField()
+    size = pw.BigIntegerField()
+    columns = Document()
+
+    class Meta:
+        table_name = "table_version"
+
+
+class TableNameRow(Row):
+    namespace = pw.CharField(200)
+    name = pw.CharField(200)
+    version_id = pw.CharField(32)
+
+    class Meta:
+        table_name = "table_name"
+        primary_key = pw.CompositeKey("namespace", "name")
+
+
+class PinRow(Row):
+    """The table version that one task reads."""
+
+    job_id = pw.CharField(25)
+    component = pw.CharField(100)
+    role = pw.CharField(8)
+    party = pw.BigIntegerField()
+    version_id = pw.CharField(32, index=True)
+
+    class Meta:
+        table_name = "pin"
+        primary_key = pw.CompositeKey("job_id", "component", "role", "party")
+
+
+class DeploymentRow(Row):
+    version = pw.CharField(25, primary_key=True)
+    job_id = pw.CharField(25, index=True)
+    dsl = Document()
+    created = pw.DoubleField()
+
+    class Meta:
+        table_name = "deployment"
+
+
+class PeerRow(Row):
+    party = pw.BigIntegerField(primary_key=True)
+    card = Document()
+    added = pw.DoubleField()
+
+    class Meta:
+        table_name = "peer"
+
+
+TABLES = (
+    SiteRow,
+    JobRow,
+    DocumentsRow,
+    AttemptRow,
+    EventRow,
+    TableVersionRow,
+    TableNameRow,
+    PinRow,
+    DeploymentRow,
+    PeerRow,
+)

@@ -1,0 +1,104 @@
+"""A site's settings: `fedflow.toml` in its home, under FEDFLOW_* variables, under command-line flags."""
+
+import difflib
+import ipaddress
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from fedflow.home import DEFAULT_PORT, Home, publish
+from fedflow.spec.errors import Invalid, Remark
+from fedflow.spec.members import MAX_PARTY_ID
+
+ADDRESS = r"^(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]{1,253}):[0-9]{1,5}$"
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    party_id: int | None = Field(
+        None, ge=0, le=MAX_PARTY_ID, description="This site's party, set by `fedflow init`. Absent: standalone mode."
+    )
+    host: str = Field("127.0.0.1", description="Where the API listens. Standalone mode allows loopback only.")
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535, description="The API's port; 0 picks a free one.")
+    public_url: str | None = Field(
+        None, pattern=r"^https?://[^\s/?#]+(/[^\s?#]*)?$", description="The API's address as its users see it."
+    )
+    tls_certificate: str | None = Field(None, description="A PEM certificate chain, to serve the API over HTTPS.")
+    tls_key: str | None = Field(None, description="The PEM key of `tls_certificate`.")
+    peer_host: str = Field("127.0.0.1", description="Where the listener for peers binds.")
+    peer_port: int | None = Field(None, ge=1, le=65535, description="Its port. Absent: this site only dials out.")
+    peer_address: str | None = Field(None, pattern=ADDRESS, description="The HOST:PORT that peers dial.")
+    slots: int = Field(default_factory=_cores, ge=1, description="Cores that jobs may use; by default all.")
+    stop_grace_seconds: float = Field(5, ge=0, description="How long a stopped task has between SIGTERM and SIGKILL.")
+    checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
+    api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if self.standalone and not is_loopback(self.host):
+            raise ValueError("standalone mode has no sign-in, so host must be a loopback address; see `fedflow init`")
+        if (self.tls_certificate is None) != (self.tls_key is None):
+            raise ValueError("tls_certificate and tls_key must be set together")
+        if not is_loopback(self.host) and not self.tls_certificate and not self.base_url.startswith("https:"):
+            raise ValueError("beyond loopback, set tls_certificate and tls_key, or the https public_url of a proxy")
+        return self
+
+    @property
+    def standalone(self) -> bool:
+        return self.party_id is None
+
+    @property
+    def local_url(self) -> str:
+        """The API's address as seen from this machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"{'https' if self.tls_certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    @property
+    def base_url(self) -> str:
+        return (self.public_url or self.local_url).rstrip("/")
+
+
+def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
+    try:
+        written = tomllib.loads(home.settings.read_text("utf-8-sig")) if home.settings.exists() else {}
+    except (ValueError, OSError) as error:
+        raise Invalid(f"{home.settings} cannot be read: {error}") from error
+    variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
+    given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
+    return check({**written, **given})
+
+
+def check(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            name, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden":
+                near = difflib.get_close_matches(name, Settings.model_fields, 1)
+                message = "there is no such setting" + (f"; did you mean {near[0]}?" if near else "")
+            faults.append(Remark(name or "settings", message))
+        raise Invalid("The site's settings are not valid.", faults) from None
+
+
+def save(home: Home, settings: Settings) -> None:
+    values = settings.model_dump(exclude_unset=True, exclude_none=True)
+    with publish(home.settings) as file:
+        file.writelines(f"{name} = {json.dumps(v, ensure_ascii=False)}\n".encode() for name, v in values.items())

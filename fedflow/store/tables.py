@@ -1,0 +1,86 @@
+"""Uploaded tables: immutable versions, the names that point at them, and the versions that jobs have pinned."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fedflow.home import Home
+from fedflow.spec.errors import Conflict
+from fedflow.spec.members import Member
+from fedflow.spec.module import TableName
+from fedflow.store.database import Database
+from fedflow.store.schema import PinRow, TableNameRow, TableVersionRow
+
+
+@dataclass(frozen=True)
+class Version:
+    id: str
+    table: TableName
+    created: float
+    rows: int
+    size: int
+    columns: tuple[tuple[str, str], ...]  # name and type
+
+
+def path(home: Home, version_id: str) -> Path:
+    return home.uploads / f"{version_id}.parquet"
+
+
+def add(db: Database, version: Version, *, replace: bool) -> None:
+    """Point the name at a version whose file is already in place."""
+    namespace, name = version.table
+    with db.writing():
+        if not replace:
+            refuse_existing(db, version.table)
+        db.change(
+            TableVersionRow.insert(
+                id=version.id,
+                namespace=namespace,
+                name=name,
+                created=version.created,
+                row_count=version.rows,
+                size=version.size,
+                columns=json.dumps(version.columns),
+            )
+        )
+        db.change(TableNameRow.insert(namespace=namespace, name=name, version_id=version.id).on_conflict_replace())
+
+
+def refuse_existing(db: Database, table: TableName) -> None:
+    if current(db, table):
+        raise Conflict(f"The table {table} exists. Upload with `drop` to replace it; running jobs keep the old rows.")
+
+
+def current(db: Database, table: TableName) -> Version | None:
+    row = db.row(_named().where(TableNameRow.namespace == table.namespace, TableNameRow.name == table.name))
+    return _version(row) if row else None
+
+
+def listing(db: Database, offset: int, limit: int) -> tuple[list[Version], int]:
+    """A page of the current versions by name, and how many there are."""
+    rows = db.rows(_named().order_by(TableNameRow.namespace, TableNameRow.name).offset(offset).limit(limit))
+    return [_version(row) for row in rows], db.count(TableNameRow.select())
+
+
+def pin(db: Database, job_id: str, component: str, member: Member, version: Version) -> None:
+    with db.writing():
+        place = {"job_id": job_id, "component": component, "role": member.role, "party": member.party}
+        db.change(PinRow.insert(**place, version_id=version.id))
+
+
+def pinned(db: Database, job_id: str) -> dict[tuple[str, Member], Version]:
+    """The version that each of this site's tasks reads, by component and member."""
+    query = TableVersionRow.select(TableVersionRow, PinRow.component, PinRow.role, PinRow.party)
+    rows = db.rows(query.join(PinRow, on=PinRow.version_id == TableVersionRow.id).where(PinRow.job_id == job_id))
+    return {(row["component"], Member(row["role"], row["party"])): _version(row) for row in rows}
+
+
+def _named() -> Any:
+    return TableVersionRow.select(TableVersionRow).join(TableNameRow, on=TableNameRow.version_id == TableVersionRow.id)
+
+
+def _version(row: dict[str, Any]) -> Version:
+    columns = tuple((name, kind) for name, kind in json.loads(row["columns"]))
+    table = TableName(row["namespace"], row["name"])
+    return Version(row["id"], table, row["created"], row["row_count"], row["size"], columns)
