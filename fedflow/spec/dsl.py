@@ -1,0 +1,195 @@
+"""Reads FATE's DSL, version 2: which components a job has, and how they are connected."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from fedflow.spec.findings import Findings, show, unknown
+from fedflow.spec.ids import MAX_NAME, NAME
+from fedflow.spec.module import Module
+from fedflow.spec.plan import Json, Plan, Source
+
+TRAINED_PREFIX = "pipeline"
+
+
+@dataclass(frozen=True)
+class Node:
+    """A component before it has members. `module` is None if it is unknown."""
+
+    name: str
+    path: str
+    module: Module | None
+    inputs: dict[str, tuple[Source, ...]]
+    model: Source | None
+    data_outputs: tuple[str, ...]
+    model_output: str | None
+    wired: bool  # false if a fault was found in its inputs
+
+
+@dataclass(frozen=True)
+class _Declared:
+    body: Json
+    path: str
+    module: Module | None
+    outputs: dict[str, tuple[str, ...]]  # by kind, as the DSL lists them
+
+    def given(self, kind: str) -> tuple[str, ...]:
+        """FATE's files list outputs that a module never writes. That only matters if something reads them."""
+        if self.module is None:
+            return self.outputs[kind]
+        return self.outputs[kind][: self.module.data_outputs if kind == "data" else int(self.module.gives_model)]
+
+
+def read_dsl(
+    dsl: object, root: str, modules: Mapping[str, Module], found: Findings, *, predicting: bool, trained: Plan | None
+) -> list[Node]:
+    """The components, each after those that it reads from."""
+    document = found.block(dsl, root, ("components", "provider"))
+    bodies = found.block(document.get("components"), f"{root}.components")
+    if document.get("components") in (None, {}):
+        found.fault(f"{root}.components", "a job needs at least one component")
+    _check_names(((name, f"{root}.components.{name}") for name in bodies), found)
+    declared = {name: _declare(body, f"{root}.components.{name}", modules, found) for name, body in bodies.items()}
+    wiring = _Wiring(declared, predicting, trained, found)
+    return _in_order({name: wiring.node(name) for name in declared}, found)
+
+
+def _check_names(names: Iterable[tuple[object, str]], found: Findings) -> None:
+    seen: dict[str, str] = {}
+    for name, path in names:
+        if not isinstance(name, str) or not re.fullmatch(NAME, name):
+            found.fault(path, f"a name has 1 to {MAX_NAME} ASCII letters, digits, _ or -, and does not start with -")
+        elif name.lower() in seen:  # they would share a file on a disk that ignores case
+            found.fault(path, f"clashes with {show(seen[name.lower()])}; names must differ in more than letter case")
+        else:
+            seen[name.lower()] = name
+
+
+def _declare(value: object, path: str, modules: Mapping[str, Module], found: Findings) -> _Declared:
+    body = found.block(value, path, ("module", "input", "output", "provider", "CodePath"))
+    wanted, module = body.get("module"), None
+    if not isinstance(wanted, str):
+        found.fault(f"{path}.module", 'must be the name of a module, such as "Reader"')
+    elif (module := next((m for name, m in modules.items() if name.lower() == wanted.lower()), None)) is None:
+        found.fault(f"{path}.module", unknown("module", wanted, modules))
+    output = found.block(body.get("output"), f"{path}.output", ("data", "model", "cache"))
+    outputs = {}
+    for kind in ("data", "model"):
+        names = found.array(output.get(kind), f"{path}.output.{kind}")
+        _check_names(((name, f"{path}.output.{kind}[{index}]") for index, name in enumerate(names)), found)
+        outputs[kind] = tuple(name for name in names if isinstance(name, str))
+    return _Declared(body, path, module, outputs)
+
+
+@dataclass(frozen=True)
+class _Wiring:
+    declared: Mapping[str, _Declared]
+    predicting: bool
+    trained: Plan | None
+    found: Findings
+
+    def node(self, name: str) -> Node:
+        own, before = self.declared[name], len(self.found.faults)
+        path = f"{own.path}.input"
+        block = self.found.block(own.body.get("input"), path, ("data", "model", "isometric_model", "cache"))
+        for kind in ("isometric_model", "cache"):
+            if block.get(kind):
+                self.found.fault(f"{path}.{kind}", f"{kind} inputs are not supported; remove this one")
+        inputs = self._data(own, block.get("data"), f"{path}.data")
+        model = self._model(own, block.get("model"), f"{path}.model")
+        # With no trained job to check against, its models cannot be connected; that fault is reported elsewhere.
+        wired = len(self.found.faults) == before and (model is not None or not block.get("model"))
+        model_output = next(iter(own.given("model")), None)
+        return Node(name, own.path, own.module, inputs, model, own.given("data"), model_output, wired)
+
+    def _data(self, own: _Declared, value: object, path: str) -> dict[str, tuple[Source, ...]]:
+        module, inputs = own.module, {}
+        block = self.found.block(value, path)
+        for name, listed in block.items():
+            here = f"{path}.{name}"
+            references = self.found.array(listed, here)
+            if module and name not in module.inputs:
+                self.found.fault(here, unknown(f"{module.name} input", name, module.inputs))
+            elif module and len(references) > 1 and not module.many_sources:
+                self.found.fault(here, f"{module.name} takes one source here, not {len(references)}")
+            elif self.predicting and name == "train_data" and references:
+                self.found.fault(here, "a predict job does not train; use test_data, and the trained model as an input")
+            sources: list[Source] = []
+            for index, reference in enumerate(references):
+                source = self._source(reference, "data", f"{here}[{index}]")
+                if source in sources:
+                    self.found.fault(f"{here}[{index}]", f"{show(reference)} is listed twice")
+                elif source:
+                    sources.append(source)
+            if sources:
+                inputs[name] = tuple(sources)
+        if module and module.needs_input and module.inputs and not any(block.values()):
+            self.found.fault(path, f"{module.name} needs an input; connect {' or '.join(module.inputs)}")
+        return inputs
+
+    def _model(self, own: _Declared, value: object, path: str) -> Source | None:
+        references = self.found.array(value, path)
+        if not references:
+            return None
+        if own.module and not own.module.takes_model:
+            self.found.fault(path, f"{own.module.name} takes no model")
+            return None
+        if len(references) > 1:
+            self.found.fault(path, f"a component takes one model, not {len(references)}")
+        reference, path = references[0], f"{path}[0]"
+        pieces = reference.split(".") if isinstance(reference, str) else []
+        if len(pieces) == 3 and pieces[0] == TRAINED_PREFIX:
+            source, maker = self._trained_source(pieces[1], pieces[2], path)
+        else:
+            source = self._source(reference, "model", path)
+            module = self.declared[source.component].module if source else None
+            maker = module.name if module else None
+        if own.module and maker and maker != own.module.name:
+            self.found.fault(path, f"{show(reference)} is a model of {maker}, which {own.module.name} cannot use")
+        return source
+
+    def _source(self, reference: object, kind: str, path: str) -> Source | None:
+        if not isinstance(reference, str) or reference.count(".") != 1:
+            self.found.fault(path, f'must be "COMPONENT.OUTPUT", such as "reader_0.data", not {show(reference)}')
+            return None
+        name, output = reference.split(".")
+        if (other := self.declared.get(name)) is None:
+            self.found.fault(path, unknown("component", name, self.declared))
+        elif output in other.given(kind):
+            return Source.model_construct(component=name, output=output)  # bad names are reported where declared
+        elif other.module and output in other.outputs[kind]:
+            self.found.fault(path, f"{name} lists the {kind} output {show(output)}, but {other.module.name} lacks it")
+        elif not other.outputs[kind]:
+            self.found.fault(path, f"{name} lists no {kind} output; add {show(output)} to {other.path}.output.{kind}")
+        else:
+            self.found.fault(path, unknown(f"{kind} output", output, other.outputs[kind]))
+        return None
+
+    def _trained_source(self, name: str, output: str, path: str) -> tuple[Source | None, str | None]:
+        """The source, and the module that made it."""
+        if not self.predicting:
+            self.found.fault(path, 'only a predict job can use a trained model; set job_type to "predict"')
+        elif self.trained is not None:
+            makers = {c.name: c for c in self.trained.components if c.model_output}
+            if (maker := makers.get(name)) is None:
+                self.found.fault(path, unknown("trained model", name, makers))
+            elif output != maker.model_output:
+                self.found.fault(path, unknown("model output", output, [str(maker.model_output)]))
+            else:
+                return Source(component=name, output=output, trained=True), maker.module
+        return None, None
+
+
+def _in_order(nodes: dict[str, Node], found: Findings) -> list[Node]:
+    reads: dict[str, list[str]] = {}
+    for name, node in nodes.items():
+        sources = [*(source for group in node.inputs.values() for source in group), node.model]
+        reads[name] = list(dict.fromkeys(s.component for s in sources if s and not s.trained))
+    while True:
+        try:
+            return [nodes[name] for name in TopologicalSorter(reads).static_order()]
+        except CycleError as error:
+            cycle = error.args[1]
+            found.fault(f"{nodes[cycle[1]].path}.input", f"the inputs form a cycle: {' -> '.join(cycle)}")
+            reads[cycle[1]].remove(cycle[0])  # so that the next pass finds any other cycle

@@ -1,0 +1,99 @@
+"""Reads a conf's `job_parameters`: the settings of the job as a whole."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fedflow.spec.conf import Roster, read_blocks
+from fedflow.spec.findings import Findings, show, unknown, whole_number
+from fedflow.spec.members import Member
+from fedflow.spec.plan import DEFAULT_TIMEOUT, Json
+
+HONOURED = ("timeout", "task_cores", "task_parallelism", "job_type", "model_id", "model_version", "dsl_version")
+_ONLY_WHEN_OFF = {
+    "auto_retries": "automatic retries are not supported; set it to 0",
+    "inheritance_info": "reusing another job's outputs is not supported; remove it",
+}
+_ENGINE_TUNING = (
+    *("computing_partitions", "computing_engine", "federation_engine", "storage_engine", "engines_address"),
+    *("work_mode", "backend", "federated_mode", "federation_info", "federated_status_collect_type"),
+    *("federated_data_exchange_type", "eggroll_run", "spark_run", "rabbitmq_run", "pulsar_run", "task_conf"),
+    *("adaptation_parameters", "auto_retry_delay", "assistant_role", "user", "roles", "role_parameters"),
+)
+_KNOWN = (*HONOURED, *_ONLY_WHEN_OFF, *_ENGINE_TUNING)
+_MAX_COUNT = 1_000_000
+
+
+@dataclass(frozen=True)
+class JobParameters:
+    timeout: float
+    cores: int
+    parallelism: int | None
+    job_type: Literal["train", "predict"]
+    model_id: str | None
+    model_version: str | None
+    paths: dict[str, str]  # where each honoured parameter was written, or else belongs
+
+
+def read_job_parameters(conf: Json, roster: Roster, initiator: Member | None, found: Findings) -> JobParameters:
+    written = _written(conf, roster, initiator, found)
+    paths = {name: written[name][0] if name in written else f"conf.job_parameters.common.{name}" for name in HONOURED}
+    values = {name: value for name, (_, value) in written.items()}
+
+    timeout = values.get("timeout", DEFAULT_TIMEOUT)
+    if type(timeout) not in (int, float) or timeout <= 0:
+        found.note(paths["timeout"], f"{show(timeout)} is not a positive number, so {DEFAULT_TIMEOUT:.0f} s is used")
+        timeout = DEFAULT_TIMEOUT
+
+    job_type = values.get("job_type", "train")
+    if job_type not in ("train", "predict"):
+        found.fault(paths["job_type"], f'must be "train" or "predict", not {show(job_type)}')
+
+    def count(name: str) -> int | None:
+        number = whole_number(values.get(name))
+        if name in values and not 1 <= (number or 0) <= _MAX_COUNT:
+            found.fault(paths[name], f"must be a whole number from 1 to {_MAX_COUNT}, not {show(values[name])}")
+        return number
+
+    def model(name: str) -> str | None:
+        value = values.get(name, "")
+        if type(value) not in (str, int):
+            found.fault(paths[name], f"must be a string, not {show(value)}")
+            return None
+        if value != "" and job_type == "train":
+            found.note(paths[name], 'is not used, because job_type is not "predict"')
+        return str(value) or None
+
+    return JobParameters(
+        timeout=float(timeout),
+        cores=count("task_cores") or 1,
+        parallelism=count("task_parallelism"),
+        job_type="predict" if job_type == "predict" else "train",
+        model_id=model("model_id"),
+        model_version=model("model_version"),
+        paths=paths,
+    )
+
+
+def _written(conf: Json, roster: Roster, initiator: Member | None, found: Findings) -> dict[str, tuple[str, Any]]:
+    """The path and value of each honoured parameter. A job has one value of each, and the initiator's wins."""
+    blocks = read_blocks(conf, "job_parameters", roster, found)
+    written: dict[str, tuple[str, Any]] = {}
+    tuning: set[str] = set()
+    blocks.sort(key=lambda block: block.shared or initiator in block.members)
+    for block in reversed(blocks):
+        for name, value in block.values.items():
+            path = f"{block.path}.{name}"
+            if name not in _KNOWN:
+                known = (*_KNOWN, "common", "role") if block.path == "conf.job_parameters" else _KNOWN
+                found.fault(path, unknown("job parameter", name, known))
+            elif name in _ONLY_WHEN_OFF:
+                if value and value != "0":
+                    found.fault(path, _ONLY_WHEN_OFF[name])
+            elif name in _ENGINE_TUNING:
+                tuning.add(name)
+            elif value is not None and written.setdefault(name, (path, value))[1] != value:
+                found.note(path, f"a job has one {name}, so the value at {written[name][0]} is used")
+    if tuning:
+        names = ", ".join(sorted(tuning))
+        found.note("conf.job_parameters", f"settings of FATE's engine have no effect on fedflow's: {names}")
+    return written

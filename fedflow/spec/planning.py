@@ -1,0 +1,150 @@
+"""Turns a submitted conf and DSL into a plan, or into the list of everything that is wrong with them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from fedflow.spec.conf import KEYS, Roster, check_version, read_initiator, read_roster
+from fedflow.spec.dsl import Node, read_dsl
+from fedflow.spec.errors import Invalid, Remark
+from fedflow.spec.findings import Findings, show
+from fedflow.spec.job_parameters import JobParameters, read_job_parameters
+from fedflow.spec.module import Module
+from fedflow.spec.parts import blocks_by_component, read_parts
+from fedflow.spec.plan import Component, Json, Part, Plan
+from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
+from fedflow.spec.views import conf_for_member, conf_for_party
+
+__all__ = [
+    "Planned",
+    "Trained",
+    "check_predict_dsl",
+    "conf_for_member",
+    "conf_for_party",
+    "plan_job",
+    "predict_dsl",
+    "wanted_model",
+]
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    dsl: Json  # the one that will run
+    notes: tuple[Remark, ...]
+
+
+def plan_job(
+    conf: object,
+    dsl: object | None,
+    *,
+    modules: Mapping[str, Module],
+    local_party: int | None,
+    peers: Collection[int],
+    seed: int,
+    trained: Trained | None = None,
+    deployed_dsl: Json | None = None,
+) -> Planned:
+    """`local_party` is None in standalone mode. Raises Invalid with every fault."""
+    found = Findings()
+    document = found.block(found.storable(conf, "conf"), "conf")
+    if not check_version(document, found):
+        raise found.refuse("The job")
+    found.block(document, "conf", KEYS)
+    roster = read_roster(document, found, local_party, peers)
+    initiator = read_initiator(document, roster, found, local_party)
+    job = read_job_parameters(document, roster, initiator, found)
+    predicting = job.job_type == "predict"
+    trained = _usable(trained, job, roster, found) if predicting else None
+
+    graph, root = _choose_dsl(document, dsl, found)
+    if graph is None and trained:
+        graph = deployed_dsl or _derive_dsl(trained, modules, found)
+    elif graph is None and not predicting:
+        found.fault("dsl.components", 'the job has no DSL; give one, or put it in the conf under "dsl"')
+    trained_plan = trained.plan if trained else None
+    nodes = [] if graph is None else read_dsl(graph, root, modules, found, predicting=predicting, trained=trained_plan)
+
+    blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
+    readable = []
+    for node in nodes:
+        if module := node.module:
+            inherited = inherited_parameters(trained_plan, node.name, module) if trained_plan else {}
+            readable.append((node, module, read_parts(node, module, blocks[node.name], inherited, roster, found)))
+    if found.faults or initiator is None or not isinstance(graph, dict):
+        raise found.refuse("The job")
+
+    plan = Plan(
+        initiator=initiator,
+        members=tuple(roster.indexes),
+        components=tuple(_component(*entry) for entry in readable),
+        job_type=job.job_type,
+        trained_by=trained.job_id if trained else None,
+        timeout=job.timeout,
+        cores=job.cores,
+        parallelism=job.parallelism,
+        seed=seed,
+    )
+    return Planned(plan, graph, tuple(found.notes))
+
+
+def wanted_model(conf: object) -> tuple[str | None, str] | None:
+    """The model_id and model_version, if this is a predict job that names a version."""
+    ignored = Findings()
+    document = ignored.block(ignored.storable(conf, "conf"), "conf")
+    roster = read_roster(document, ignored, None, ())
+    job = read_job_parameters(document, roster, read_initiator(document, roster, ignored, None), ignored)
+    return (job.model_id, job.model_version) if job.job_type == "predict" and job.model_version else None
+
+
+def _choose_dsl(conf: Json, dsl: object, found: Findings) -> tuple[object, str]:
+    """The DSL that the user gave, and its path. FATE's client sends an empty one when it has none."""
+    embedded = conf.get("dsl")
+    if dsl in (None, {}):
+        return (None, "dsl") if embedded in (None, {}) else (embedded, "conf.dsl")
+    given = found.storable(dsl, "dsl")
+    if embedded and embedded != given:
+        found.note("conf.dsl", "is not used, because another DSL came with the job")
+    return given, "dsl"
+
+
+def _derive_dsl(trained: Trained, modules: Mapping[str, Module], found: Findings) -> Json | None:
+    try:
+        return predict_dsl(trained, modules, None)
+    except Invalid as error:
+        for fault in error.faults:
+            found.fault(fault.path, fault.message)
+        return None
+
+
+def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: Findings) -> Trained | None:
+    path, advice = job.paths["model_version"], "use the id of a training job that succeeded, or a deployed version"
+    if trained is None:
+        problem = f"this site has no model {show(job.model_version)}" if job.model_version else "is missing"
+        found.fault(path, f"{problem}; {advice}")
+        return None
+    plan = trained.plan
+    if plan.job_type != "train":
+        found.fault(path, f"job {trained.job_id} is a predict job; {advice}")
+        return None
+    if job.model_id not in (None, plan.model_id):
+        found.fault(job.paths["model_id"], f"that version belongs to {plan.model_id}, not {show(job.model_id)}")
+    if roster.whole and roster.indexes != Roster.of(plan.members).indexes:
+        members = ", ".join(map(str, plan.members))
+        found.fault("conf.role", f"must list the members that trained the model, in their order: {members}")
+    if any(part.parameters is None for component in plan.components for part in component.parts):
+        party = plan.initiator.party
+        found.fault(path, f"party {party} coordinated the training and holds its parameters; submit the job there")
+    return trained
+
+
+def _component(node: Node, module: Module, parts: tuple[Part, ...]) -> Component:
+    return Component(
+        name=node.name,
+        module=module.name,
+        module_version=module.version,
+        inputs=node.inputs,
+        model=node.model,
+        data_outputs=node.data_outputs,
+        model_output=node.model_output,
+        parts=parts,
+    )
