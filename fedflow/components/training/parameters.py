@@ -27,10 +27,10 @@ _NO_VALIDATION = unsupported(
 _NO_EARLY_STOPPING = unsupported("early stopping on validation scores", "use early_stop and tol")
 
 
-class _Group(ParameterGroup):
+class NullMeansDefault(ParameterGroup):
     @model_validator(mode="before")
     @classmethod
-    def _null_means_default(cls, given: Any) -> Any:
+    def _drop_nulls(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         # A null penalty is FATE's way to ask for none, and an unknown name must still be refused.
@@ -38,7 +38,7 @@ class _Group(ParameterGroup):
         return {name: value for name, value in given.items() if value is not None or name in keep}
 
 
-class InitParam(_Group):
+class InitParam(NullMeansDefault):
     init_method: Annotated[Literal["random_uniform", "random_normal", "ones", "zeros", "const"], LOWER_CASE] = Field(
         "random_uniform", description="How the first weights are chosen."
     )
@@ -47,16 +47,16 @@ class InitParam(_Group):
     random_seed: int | None = Field(None, ge=0, description="Seeds random first weights, in place of the job's seed.")
 
 
-class EncryptParam(_Group):
+class EncryptParam(NullMeansDefault):
     method: str | None = Field(None, description="FATE's choice of cipher. The module uses its own, with a note.")
     key_length: int = Field(1024, gt=0, description="FATE's key size. The module uses its own, with a note.")
 
 
-class PredictParam(_Group):
+class PredictParam(NullMeansDefault):
     threshold: float = Field(0.5, ge=0, le=1, description="A row that scores above this is predicted as class 1.")
 
 
-class CrossValidationParam(_Group):
+class CrossValidationParam(NullMeansDefault):
     need_cv: Annotated[bool, unsupported("cross-validation", "set need_cv to false and connect validate_data")] = Field(
         False, description="Must be false: cross-validation is not supported."
     )
@@ -69,7 +69,7 @@ class CrossValidationParam(_Group):
     history_value_type: str = Field("score", description="Used only with need_cv.")
 
 
-class StepwiseParam(_Group):
+class StepwiseParam(NullMeansDefault):
     need_stepwise: Annotated[bool, unsupported("stepwise selection", "set need_stepwise to false")] = Field(
         False, description="Must be false: stepwise selection is not supported."
     )
@@ -82,14 +82,14 @@ class StepwiseParam(_Group):
     nvmax: int | None = Field(None, description="Used only with need_stepwise.")
 
 
-class SqnParam(_Group):
+class SqnParam(NullMeansDefault):
     update_interval_L: int = Field(3, description="Used only with the sqn optimizer.")
     memory_M: int = Field(5, description="Used only with the sqn optimizer.")
     sample_size: int = Field(5000, description="Used only with the sqn optimizer.")
     random_seed: int | None = Field(None, description="Used only with the sqn optimizer.")
 
 
-class _ValidationParam(_Group):
+class _ValidationParam(NullMeansDefault):
     """FATE takes these both inside `callback_param` and beside it."""
 
     validation_freqs: Annotated[int | list[int] | None, _NO_VALIDATION] = Field(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fedflow.components.training.matrix import Floats
 from fedflow.runtime.context import Context
@@ -30,15 +31,16 @@ def binary_predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats]
     parts = []
     for split, table in tables.items():
         score = scores[split]
+        zero, one = (pa.array(probability).cast(pa.string()) for probability in (1 - score, score))
         columns = [
             table.ids,
             table.rows.column(table.label) if table.label else pa.nulls(len(table), pa.int64()),
             pa.array((score > threshold).astype(np.int64)),
             pa.array(score),
-            pa.array((f'{{"0": {1 - one}, "1": {one}}}' for one in score.tolist()), pa.string(), size=len(table)),
+            pc.binary_join_element_wise('{"0": ', zero, ', "1": ', one, "}", ""),
             pa.repeat(split, len(table)),
         ]
         parts.append(pa.Table.from_arrays(columns, names))
     if len({part.schema.field("label").type for part in parts}) > 1:
         parts = [part.set_column(1, "label", part.column(1).cast(pa.float64())) for part in parts]
-    return Table(pa.concat_tables(parts, promote_options="permissive"), label="label")
+    return Table(pa.concat_tables(parts), label="label")
