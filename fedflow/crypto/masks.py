@@ -70,9 +70,10 @@ class Masks:
         return hidden
 
 
-def open_sum(own: NDArray[np.uint64], others: Iterable[NDArray[np.uint64]]) -> NDArray[np.float64]:
+def open_sum(hidden: Iterable[NDArray[np.uint64]]) -> NDArray[np.float64]:
     """The sum of one round's vectors, given every member's."""
-    total = own.copy()
-    for vector in others:
+    vectors = iter(hidden)
+    total = next(vectors).copy()
+    for vector in vectors:
         total += vector
     return total.view(np.int64) / _SCALE

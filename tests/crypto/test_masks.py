@@ -10,8 +10,7 @@ def members(count):
 
 
 def add(masks, vectors):
-    own, *others = (member.hide(vector) for member, vector in zip(masks, vectors, strict=True))
-    return open_sum(own, others)
+    return open_sum(member.hide(vector) for member, vector in zip(masks, vectors, strict=True))
 
 
 @pytest.mark.parametrize("count", [2, 3, 7])
@@ -31,7 +30,7 @@ def test_no_mask_is_used_twice_in_a_vector_a_round_or_an_attempt():
 
 def test_a_sum_that_lacks_a_member_stays_masked():
     first, second, _ = members(3)
-    assert np.median(np.abs(open_sum(first.hide(np.zeros(1000)), [second.hide(np.zeros(1000))]))) > 1e8
+    assert np.median(np.abs(open_sum([first.hide(np.zeros(1000)), second.hide(np.zeros(1000))]))) > 1e8
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])

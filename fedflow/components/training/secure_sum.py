@@ -11,6 +11,7 @@ unchanged. If a member is lost, the sum cannot be opened: the next attempt start
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,7 +55,7 @@ class SecureSum:
     def _open(self, own: NDArray[np.uint64]) -> Sum:
         context = self._context
         theirs = (_vector(context.receive(host, "masked_values"), np.uint64, len(own), host) for host in context.hosts)
-        total = Sum(open_sum(own, theirs), context.checkpoint_due())
+        total = Sum(open_sum(chain([own], theirs)), context.checkpoint_due())
         for host in context.hosts:
             context.send(host, "sum", [total.values, total.checkpoint_due])
         return total
