@@ -1,0 +1,17 @@
+"""Hands on the table that the site pinned for this job."""
+
+from fedflow.components.reader import ReaderParameters
+from fedflow.runtime.context import Context
+
+
+def run(context: Context, parameters: ReaderParameters) -> None:
+    table = context.read("table")
+    context.pass_on("table")
+    context.summarize(
+        {
+            "table": str(parameters.source_table()),
+            "count": len(table),
+            "id_column": table.id_column,
+            "column_count": table.rows.num_columns,
+        }
+    )
