@@ -1,0 +1,75 @@
+"""DataTransform: gives an uploaded table its label and types, and replaces missing values and outliers."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from fedflow.components.training.parameters import LOWER_CASE, NullMeansDefault, unsupported
+from fedflow.spec.errors import Remark
+from fedflow.spec.module import Module, Parameters
+
+Cell = int | float | str
+DataType = Annotated[Literal["float", "float64", "double", "int", "int64", "long", "str"], LOWER_CASE]
+Method = Annotated[Literal["min", "max", "mean", "designated"], LOWER_CASE]
+
+
+class DataTransformParameters(Parameters, NullMeansDefault):
+    input_format: Annotated[str, LOWER_CASE] = Field("dense", description="Must be dense: one column per feature.")
+    output_format: Annotated[Literal["dense", "sparse"], LOWER_CASE] = Field(
+        "dense", description="FATE's choice of storage. Both give the same table."
+    )
+    delimitor: str = Field(",", description="Has no effect: a file is split into columns when it is uploaded.")
+    data_type: DataType = Field("float64", description="The type of the features.")
+    exclusive_data_type: dict[str, DataType] = Field({}, description="Other types for some features, by name.")
+    with_label: bool = Field(False, description="Whether one column is the label. If not, all are features.")
+    label_name: str = Field("y", description="The label's column. It keeps its name.")
+    label_type: DataType = Field("int", description="The label's type. A fraction is never cut to an integer.")
+    missing_impute: tuple[Cell, ...] | None = Field(
+        None, description="Values that count as missing, beside empty cells. By default: NA, NaN, None and NULL."
+    )
+    missing_fill: bool = Field(False, description="Whether to fill the features' missing values.")
+    missing_fill_method: Method = Field(
+        "designated",
+        description="Fill with the column's min, max or mean (rounded in an integer column), or with default_value. "
+        "A text column always gets default_value.",
+    )
+    default_value: Cell | tuple[Cell, ...] = Field(0, description="The designated fill, or a list of one per feature.")
+    outlier_replace: bool = Field(False, description="Whether to replace outliers, after missing values are filled.")
+    outlier_impute: tuple[Cell, ...] | None = Field(
+        None, description="The values that count as outliers. By default, those that are still missing."
+    )
+    outlier_replace_method: Method = Field("designated", description="Like missing_fill_method, for outliers.")
+    outlier_replace_value: Cell | tuple[Cell, ...] = Field(0, description="Like default_value, for outliers.")
+    tag_with_value: bool = Field(False, description="Used only with the tag input format.")
+    tag_value_delimitor: str = Field(":", description="Used only with the tag input format.")
+    with_match_id: Annotated[bool, unsupported("with_match_id", "upload the table with the match id as its id")] = (
+        Field(False, description="Must be false: match ids are not supported.")
+    )
+    match_id_name: str = Field("", description="Used only with with_match_id.")
+    match_id_index: int = Field(0, description="Used only with with_match_id.")
+
+    @field_validator("input_format")
+    @classmethod
+    def _is_dense(cls, name: str) -> str:
+        if name != "dense":
+            raise ValueError(f"the input format {name!r} is not supported; upload one column per feature and use dense")
+        return name
+
+    def notes(self) -> Iterator[Remark]:
+        if self.output_format == "sparse":
+            yield Remark("output_format", "sparse only chooses FATE's storage; the same values are stored by column")
+        if self.delimitor != ",":
+            yield Remark("delimitor", "has no effect here: the table was split into columns when it was uploaded")
+
+
+MODULE = Module(
+    name="DataTransform",
+    summary="Picks the label, converts columns to their types, and replaces missing values and outliers. "
+    "Given a model, it repeats what the model's component did, whatever its own parameters are.",
+    parameters=DataTransformParameters,
+    roles=dict.fromkeys(("guest", "host", "local"), "fedflow.components.data_transform.task:run"),
+    inputs=("data",),
+    takes_model=True,
+    gives_model=True,
+)
