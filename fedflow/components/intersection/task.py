@@ -1,0 +1,103 @@
+"""Private set intersection by commutative blinding.
+
+After Huberman, Franklin and Hogg, "Enhancing privacy and trust in electronic communities" (1999). H maps an id
+to the curve. The guest's secret a and each host's secret b are fresh in every attempt.
+
+1. The guest sends aH(x) for its ids x. At the same time each host sends bH(y) for its ids y. Each uses a secret
+   random order.
+2. Each host returns the tags baH(x), in the order that it got them. The guest computes the tags abH(y).
+3. Equal tags mean equal ids. The guest keeps the ids that every host has, and tells each host which positions of
+   that host's own list they hold. No id is ever sent. Each member sorts its shared rows by id.
+
+With cardinality_only, the hosts shuffle the tags of step 2 by one permutation that the guest does not know.
+
+A host learns how many ids the guest has and, if it is told, the final intersection or its size. The guest learns
+how many ids each host has, and which of its own ids each host has: more than the final intersection, if there are
+several hosts. With cardinality_only, it learns only how many of its ids each combination of hosts has.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fedflow.components.intersection import exchange, shuffle
+from fedflow.components.intersection.parameters import IntersectionParameters
+from fedflow.crypto import curve
+from fedflow.runtime.context import Context
+from fedflow.runtime.table import Table
+from fedflow.spec.causes import TaskError
+from fedflow.spec.results import Scores
+
+
+def run_guest(context: Context, parameters: IntersectionParameters) -> None:
+    table = _read(context)
+    if parameters.cardinality_only:
+        shuffle.relay_key(context)
+    secret = curve.new_secret()
+    order = exchange.send_ids(context, context.hosts, "guest_ids", secret, table.ids)
+    theirs = {host: exchange.tag_ids(context, host, "host_ids", secret) for host in context.hosts}
+
+    positions = {}
+    shared = np.ones(len(table), bool)
+    for host in context.hosts:
+        ours = exchange.checked(context.receive(host, "tags"), host, len(table), exchange.TAG_BYTES)
+        positions[host] = exchange.locate(ours, theirs[host])
+        shared &= positions[host] >= 0
+
+    count = int(shared.sum())
+    for host in context.hosts:
+        if parameters.cardinality_only and parameters.sync_cardinality:
+            context.send(host, "shared_count", count)
+        elif not parameters.cardinality_only and parameters.sync_intersect_ids:
+            # One bit a position: a list of positions would also carry the guest's order.
+            marks = np.zeros(len(theirs[host]), bool)
+            marks[positions[host][shared]] = True
+            context.send(host, "shared_rows", np.packbits(marks))
+    _conclude(context, parameters, table, count)
+    if not parameters.cardinality_only:
+        _write(context, parameters, table, order[shared])
+
+
+def run_host(context: Context, parameters: IntersectionParameters) -> None:
+    table, guest = _read(context), context.guest
+    shuffle_key = shuffle.agree_on_key(context) if parameters.cardinality_only else None
+    secret = curve.new_secret()
+    order = exchange.send_ids(context, [guest], "host_ids", secret, table.ids)
+    tags = exchange.tag_ids(context, guest, "guest_ids", secret)
+    context.send(guest, "tags", tags[shuffle.permutation(shuffle_key, len(tags))] if shuffle_key else tags)
+
+    if parameters.cardinality_only and parameters.sync_cardinality:
+        count = context.receive(guest, "shared_count")
+        if type(count) is not int or not 0 <= count <= len(table):
+            raise TaskError("bad_message", f"{guest} sent an impossible count of shared ids")
+        _conclude(context, parameters, table, count)
+    elif not parameters.cardinality_only and parameters.sync_intersect_ids:
+        marks = exchange.checked(context.receive(guest, "shared_rows"), guest, (len(table) + 7) // 8)
+        rows = order[np.unpackbits(marks, count=len(table)).astype(bool)]
+        _conclude(context, parameters, table, len(rows))
+        _write(context, parameters, table, rows)
+    else:  # FATE gives -1 for what a member may not know
+        context.summarize({"intersect_num": -1, "intersect_rate": -1, "cardinality_only": parameters.cardinality_only})
+
+
+def _read(context: Context) -> Table:
+    table = context.read()
+    if pc.count_distinct(table.ids).as_py() != len(table):
+        raise TaskError("bad_input", f"the id column {table.id_column!r} has repeated or missing ids; make them unique")
+    return table
+
+
+def _conclude(context: Context, parameters: IntersectionParameters, table: Table, count: int) -> None:
+    if not count:
+        raise TaskError("empty_intersection")
+    figures = {"intersect_num": count, "intersect_rate": count / len(table)}
+    context.summarize({**figures, "cardinality_only": parameters.cardinality_only})
+    context.report(Scores(name="intersection", values=figures))
+
+
+def _write(context: Context, parameters: IntersectionParameters, table: Table, rows: NDArray[np.intp]) -> None:
+    if parameters.only_output_key:
+        table = Table(table.rows.select([0]))
+    by_id = pa.array(rows).take(pc.sort_indices(table.ids.take(rows)))
+    context.write(table.with_rows(table.rows.take(by_id)))
