@@ -1,0 +1,1 @@
+"""Linear models over columns that different members hold. It is not a module itself."""

@@ -1,0 +1,56 @@
+"""The parameters that FATE's vertical linear models have beyond those of every linear model."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fedflow.components.training.parameters import LOWER_CASE, LinearParameters, NullMeansDefault, SqnParam
+from fedflow.spec.errors import Remark
+from fedflow.spec.module import Review, Usage
+
+_BATCHES = "the rows are shuffled once and the batches kept, because fresh batches would reveal the residuals"
+_CIPHER = "each member uses its own 2048-bit Paillier key, and new randomness for every ciphertext"
+_SERVED = {
+    "shuffle": _BATCHES,
+    "batch_strategy": _BATCHES,
+    "masked_rate": _BATCHES,
+    "encrypt_param": _CIPHER,
+    "encrypted_mode_calculator_param": _CIPHER,
+    "floating_point_precision": "values are kept to 23 bits of their column's largest",
+}
+
+
+class EncryptedModeCalculatorParam(NullMeansDefault):
+    mode: str = Field("strict", description="How FATE reuses randomness. The module never does, with a note.")
+    re_encrypted_rate: float = Field(1, description="Used only with FATE's balance modes.")
+
+
+class VerticalParameters(LinearParameters):
+    batch_size: int = Field(
+        -1, description="Rows in a batch, or -1 for all. At least four times the columns of the widest member."
+    )
+    shuffle: bool = Field(True, description="Rows are always shuffled once, with a note.")
+    batch_strategy: Annotated[Literal["full", "random"], LOWER_CASE] = Field(
+        "full", description="Every epoch always visits the same batches, with a note."
+    )
+    masked_rate: float = Field(5, description="How FATE pads a batch to hide it. Served by fixed batches, with a note.")
+    encrypted_mode_calculator_param: EncryptedModeCalculatorParam = Field(
+        default_factory=EncryptedModeCalculatorParam, description="FATE's shortcuts in encryption."
+    )
+    sqn_param: SqnParam = Field(default_factory=SqnParam, description="Used only with the sqn optimizer.")
+
+    def notes(self) -> Iterator[Remark]:
+        yield from super().notes()
+        yield from (Remark(name, note) for name, note in _SERVED.items() if name in self.model_fields_set)
+
+
+def review(usage: Usage) -> Review:
+    faults = []
+    if sum(member.role == "guest" for member in usage.parameters) > 1:
+        faults.append("a vertical model has one guest, who holds the label; make the other parties hosts")
+    if "train_data" in usage.inputs and usage.has_model:
+        faults.append("warm start is not supported; connect train_data to train, or a model and test_data to predict")
+    if "train_data" not in usage.inputs and not usage.has_model:
+        faults.append("connect train_data to train, or a model to predict with")
+    return Review(faults=tuple(Remark("", fault) for fault in faults))
