@@ -100,6 +100,10 @@ def test_listed_values_count_as_missing(values):
     assert column(transform(table(x=values), missing_impute=["-999", "?"])) == [1, None, None]
 
 
+def test_a_listed_zero_also_finds_negative_zero():
+    assert column(transform(table(x=[0.0, -0.0, 1.0]), missing_impute=[0])) == [None, None, 1]
+
+
 def test_outliers_are_replaced_apart_from_missing_values():
     produced = transform(
         table(x=["2", "999", "error", None, "6", "inf"]),

@@ -36,6 +36,8 @@ def among(values: Column, cells: Iterable[Cell]) -> Column:
     if is_text(values):
         return pc.is_in(pc.utf8_trim_whitespace(values), pa.array([str(cell).strip() for cell in cells], values.type))
     numbers = [number for number in map(_number, cells) if not math.isnan(number)]
+    if 0 in numbers:
+        numbers += [0.0, -0.0]  # Arrow's lookup tells them apart
     return pc.is_in(values.cast(pa.float64(), safe=False), pa.array(numbers, pa.float64()))
 
 
