@@ -91,7 +91,7 @@ def _written(conf: Json, roster: Roster, initiator: Member | None, found: Findin
                     found.fault(path, _ONLY_WHEN_OFF[name])
             elif name in _ENGINE_TUNING:
                 tuning.add(name)
-            elif value is not None and written.setdefault(name, (path, value))[1] != value:
+            elif value is not None and str(written.setdefault(name, (path, value))[1]) != str(value):
                 found.note(path, f"a job has one {name}, so the value at {written[name][0]} is used")
     if tuning:
         names = ", ".join(sorted(tuning))

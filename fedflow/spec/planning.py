@@ -134,6 +134,7 @@ def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: 
     if any(part.parameters is None for component in plan.components for part in component.parts):
         party = plan.initiator.party
         found.fault(path, f"party {party} coordinated the training and holds its parameters; submit the job there")
+        return None
     return trained
 
 
