@@ -72,7 +72,7 @@ class PublicKey:
 
     @cached_property
     def _powers(self) -> FixedBase:
-        return FixedBase(self._h, self._square, _EXPONENT_BITS, window=5)
+        return FixedBase(self._h, self._square, _EXPONENT_BITS)
 
 
 class PrivateKey:
@@ -106,7 +106,7 @@ class _Prime:
         self.value = mpz(value)
         self.square = self.value * self.value
         self._order = value - 1  # of any n-th power modulo `square`
-        self._powers = FixedBase(h % self.square, self.square, value.bit_length(), window=6)
+        self._powers = FixedBase(h % self.square, self.square, value.bit_length())
         self._factor = invert(-(n // value), value)
 
     def noise(self, exponent: int) -> Residue:

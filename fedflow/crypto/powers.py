@@ -9,29 +9,39 @@ from numpy.typing import NDArray
 
 Residue: TypeAlias = mpz
 
+_TEETH = 10
+_COMBS = 6
+
 
 class FixedBase:
-    """Powers of one base from a table: one multiplication for each `window` bits of the exponent."""
+    """Powers of one base by the comb method of Lim and Lee (Crypto 1994): one multiplication for about 9 bits.
 
-    def __init__(self, base: Residue, modulus: Residue, bits: int, window: int) -> None:
+    The exponent is cut into `_TEETH * _COMBS` runs of bits. Each comb has a table with the product for every subset
+    of its runs, so one look-up serves one bit from each of them.
+    """
+
+    def __init__(self, base: Residue, modulus: Residue, bits: int) -> None:
         self._modulus = modulus
-        self._window = window
-        self._rows: list[list[Residue]] = []
-        for _ in range(0, bits, window):
-            row = [mpz(1)]
-            for _ in range(1 << window):
-                row.append(row[-1] * base % modulus)
-            base = row.pop()
-            self._rows.append(row)
+        self._run = -(-bits // (_TEETH * _COMBS))
+        self._tables: list[list[Residue]] = []
+        for _ in range(_COMBS):
+            table = [mpz(1)]
+            for _ in range(_TEETH):
+                table += [entry * base % modulus for entry in table]
+                base = powmod(base, 1 << self._run, modulus)
+            self._tables.insert(0, table)
 
     def power(self, exponent: int) -> Residue:
-        modulus, window, digit = self._modulus, self._window, (1 << self._window) - 1
+        modulus, run, span = self._modulus, self._run, self._run * _TEETH
+        if exponent >> span * _COMBS:
+            raise ValueError("the exponent is outside the tables' range")
+        bits = format(exponent, f"0{span * _COMBS}b")
+        combs = [(table, bits[index * span : (index + 1) * span]) for index, table in enumerate(self._tables)]
         result = mpz(1)
-        for row in self._rows:
-            result = result * row[exponent & digit] % modulus
-            exponent >>= window
-        if exponent:
-            raise ValueError("the exponent is outside the table's range")
+        for place in range(run):
+            result = result * result % modulus
+            for table, part in combs:
+                result = result * table[int(part[place::run], 2)] % modulus
         return result
 
 

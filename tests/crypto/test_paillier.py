@@ -74,11 +74,11 @@ def test_products_of_powers_equal_one_power_at_a_time(count, bits):
 
 
 def test_a_table_of_powers_serves_its_whole_range_and_no_more():
-    table = FixedBase(mpz(3), mpz(PRIME), bits=100, window=5)
-    for exponent in (0, 1, 2**99 + 12345, 2**100 - 1):
+    table = FixedBase(mpz(3), mpz(PRIME), bits=120)
+    for exponent in (0, 1, 3**75, 2**120 - 1):
         assert table.power(exponent) == pow(3, exponent, PRIME)
     with pytest.raises(ValueError, match="range"):
-        table.power(2**100)
+        table.power(2**120)
 
 
 def test_packing_keeps_extreme_values_apart_across_plaintexts():
