@@ -1,0 +1,97 @@
+"""Commands that show what a component produced."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fedflow.cli import screen, tables
+from fedflow.cli.command import Command, Json, answer, connect, member_options
+from fedflow.spec.errors import NotFound
+
+_CURVE_POINTS = 6
+
+
+@click.command(cls=Command)
+@click.argument("job_id")
+@click.argument("component")
+@member_options
+def metrics(job_id: str, component: str, **member: Any) -> None:
+    """Show a component's scores, weights and curves.
+
+    The default is the latest attempt of the initiator, or else of this site's first member. Curves are shown by a
+    few of their points; --json has them all.
+    """
+    reply = connect().get("jobs", job_id, "tasks", component, "metrics", **member)
+    blocks = [f"{_title(result)}\n{_body(result)}" for result in reply["results"]]
+    if not blocks and reply["summary"]:
+        blocks = [json.dumps(reply["summary"], indent=2, ensure_ascii=False)]
+    answer(reply, "\n\n".join(blocks) or f"{component} has reported no metrics.")
+
+
+@click.command(cls=Command)
+@click.argument("job_id")
+@click.argument("component")
+@click.argument("name", required=False)
+@click.option(
+    "-o", "--output", "path", type=tables.DESTINATION, metavar="FILE", help="Save it all; `-` is standard output."
+)
+@tables.force_option
+@tables.limit_option
+@tables.offset_option
+@member_options
+def output(
+    job_id: str,
+    component: str,
+    name: str | None,
+    path: Path | None,
+    force: bool,
+    limit: int,
+    offset: int,
+    **member: Any,
+) -> None:
+    """Show or save a component's output table or model.
+
+    NAME is one of the component's outputs in the DSL, such as `data` or `model`; by default, the first. A table is
+    saved as CSV, or as Parquet if the file's name ends in `.parquet`. A model is saved as JSON.
+    """
+    client, task = connect(), ("jobs", job_id, "tasks", component)
+    if name is None:
+        found = client.get(*task, **member)
+        if not found["outputs"]:
+            place = f"{component} on {found['role']} {found['party_id']}"
+            raise NotFound(f"{place} has no output; its state is {found['state']}.")
+        name = found["outputs"][0]["name"]
+    source = (*task, "outputs", name)
+    if path:
+        tables.save(client, source, member, path, force)
+        return
+    reply = client.get(*source, limit=limit, offset=offset, **member)
+    is_table = reply["kind"] == "table"
+    answer(reply, tables.preview(reply) if is_table else json.dumps(reply["model"], indent=2, ensure_ascii=False))
+
+
+def _title(result: Json) -> str:
+    about = f" of {result['subject']}" if result["subject"] else ""
+    return f"{result['name']}{about} ({result['split']})"
+
+
+def _body(result: Json) -> str:
+    rows: list[Any]
+    match result["type"]:
+        case "scores" | "weights":
+            rows = list(result["values"].items())
+        case "confusion_matrix":
+            counts = zip(result["labels"], result["counts"], strict=True)
+            rows = [["actual \\ predicted", *result["labels"]], *([label, *row] for label, row in counts)]
+        case "curve":
+            last = len(result["x"]) - 1
+            picks = sorted({round(last * step / (_CURVE_POINTS - 1)) for step in range(_CURVE_POINTS) if last >= 0})
+            lines = [(result["x_label"], result["x"]), *result["series"].items()]
+            rows = [[label, *(values[pick] for pick in picks)] for label, values in lines]
+        case "table":
+            rows = [result["columns"], *result["rows"]]
+        case unknown:
+            rows = [[f"a result of type {unknown}; see it with --json"]]
+    return screen.columns(["", *(f"{v:.6g}" if isinstance(v, float) else v for v in row)] for row in rows)

@@ -1,0 +1,133 @@
+"""Commands that put tables into a site and get them out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fedflow.cli import files, screen
+from fedflow.cli.command import Command, Group, Json, answer, connect, narrate, wants_json
+from fedflow.spec.errors import Conflict, Invalid
+
+if TYPE_CHECKING:
+    from fedflow.client import Client
+
+DESTINATION = click.Path(path_type=Path, allow_dash=True, readable=False)
+force_option = click.option("--force", is_flag=True, help="Replace the file if it exists.")
+limit_option = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", default=10, show_default=True, help="How many rows to show."
+)
+offset_option = click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+
+
+@click.command(cls=Command)
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@click.option("--table", "name", metavar="NAMESPACE.NAME", help="The table's name.")
+@click.option("--drop", is_flag=True, help="Replace a table of that name. Running jobs keep the old rows.")
+@click.option("--head/--no-head", default=None, help="Whether the first row names the columns.")
+@click.option("--id-column", metavar="NAME", help="The column of ids. By default `id`, or else the first.")
+@click.option("--extend-sid", is_flag=True, help="Give each row a generated id, so that ids may repeat.")
+@click.option("--delimiter", metavar="CHARACTER", help=r"What separates values; \t is a tab. Detected by default.")
+@click.option("--decimal", metavar="CHARACTER", help="The decimal mark. Detected by default.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default.")
+def upload(paths: tuple[Path, ...], name: str | None, **options: Any) -> None:
+    """Store CSV files as tables.
+
+    Without --table, each file must be called `NAMESPACE.NAME.csv`, and --json lists the tables under `items`.
+    The FILE `-` is standard input.
+    """
+    if name is not None and len(paths) > 1:
+        raise Invalid("--table names one table. Upload the files one by one, or call each NAMESPACE.NAME.csv.")
+    names = [_split(name)] if name is not None else [_named_after(path) for path in paths]
+    if len(set(names)) < len(names):
+        raise Invalid("Two of these files would become the same table. Rename one, or upload it with --table.")
+    if options["delimiter"] == r"\t":
+        options["delimiter"] = "\t"
+    client = connect()
+    tables = [_upload(client, path, table, options) for path, table in zip(paths, names, strict=True)]
+    if wants_json():
+        screen.dump({"items": tables} if name is None else tables[0])
+
+
+@click.group(cls=Group)
+def table() -> None:
+    """List, show and download this site's tables."""
+
+
+@table.command("list")
+def list_tables() -> None:
+    """List the uploaded tables."""
+    tables = list(connect().items("tables"))
+    rows = [(_name(t), t["rows"], len(t["columns"]), screen.moment(t["created_at"])) for t in tables]
+    text = screen.columns([("TABLE", "ROWS", "COLUMNS", "UPLOADED"), *rows]) if rows else "No tables."
+    answer({"items": tables, "total": len(tables)}, text)
+
+
+@table.command()
+@click.argument("name", metavar="NAMESPACE.NAME")
+@limit_option
+@offset_option
+def show(name: str, limit: int, offset: int) -> None:
+    """Show a table's columns and first rows."""
+    client, path = connect(), ("tables", *_split(name))
+    found, page = client.get(*path), client.get(*path, "rows", limit=limit, offset=offset)
+    types = [column["type"] for column in found["columns"]]
+    answer({**found, "page": page}, preview(page, types))
+
+
+@table.command()
+@click.argument("name", metavar="NAMESPACE.NAME")
+@click.option("-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output.")
+@force_option
+def download(name: str, path: Path | None, force: bool) -> None:
+    """Save a table to a file.
+
+    The file is `NAMESPACE.NAME.csv` by default. One whose name ends in `.parquet` is written as Parquet.
+    """
+    save(connect(), ("tables", *_split(name)), {}, path or Path(f"{name}.csv"), force)
+
+
+def save(client: "Client", source: tuple[str, ...], query: Json, path: Path, force: bool) -> None:
+    kind = "parquet" if path.suffix.lower() == ".parquet" else None
+    with files.writing(path, force) as file:
+        client.download(*source, "download", file=file, format=kind, **query)
+    if path != files.STANDARD_STREAM:
+        answer({"path": str(path.resolve()), "bytes": path.stat().st_size}, f"Saved {path}")
+
+
+def preview(page: Json, *subheadings: list[str]) -> str:
+    names = [column["name"] if isinstance(column, dict) else column for column in page["columns"]]
+    grid = screen.columns([names, *subheadings, *page["rows"]])
+    return f"{grid}\n{len(page['rows'])} of {screen.count(page['total'], 'row')}"
+
+
+def _upload(client: "Client", path: Path, name: tuple[str, str], options: Json) -> Json:
+    with files.reading(path) as file:
+        try:
+            stored = client.upload("tables", *name, file=file, **options)
+        except Conflict:
+            raise Conflict(f"The table {'.'.join(name)} exists. Replace it with --drop, or use another name.") from None
+        except Invalid as error:
+            raise Invalid(f"{path}: {error.message}", error.faults) from None
+    for note in stored["notes"]:
+        screen.remark(f"Note: {path}: {note}")
+    size = f"{screen.count(stored['rows'], 'row')}, {screen.count(len(stored['columns']), 'column')}"
+    narrate(f"Uploaded {_name(stored)}: {size}")
+    return stored
+
+
+def _name(table: Json) -> str:
+    return f"{table['namespace']}.{table['name']}"
+
+
+def _split(text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition(".")
+    if not (namespace and name):
+        raise Invalid(f"{text!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
+    return namespace, name
+
+
+def _named_after(path: Path) -> tuple[str, str]:
+    if "." not in path.stem.strip("."):
+        raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")
+    return _split(path.stem)
