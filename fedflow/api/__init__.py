@@ -1,0 +1,1 @@
+"""The native HTTP API, under /api/v1."""

@@ -1,0 +1,108 @@
+"""Routes for jobs, and the models that they train."""
+
+from typing import Any
+
+from pydantic import Field
+
+from fedflow.api import presenting, views
+from fedflow.api.routing import Paging, route
+from fedflow.services import jobs, models, stopping
+from fedflow.services.arguments import Arguments
+from fedflow.services.site import Site
+from fedflow.spec.errors import Invalid
+from fedflow.spec.states import State
+from fedflow.store import history
+from fedflow.store import jobs as stored
+
+
+class Submission(Arguments):
+    conf: dict[Any, Any] = Field(description="The members and their parameters, in FATE's DSL v2 form.")
+    dsl: Any = Field(None, description="The graph of components. By default, the conf's `dsl`, or the model's.")
+
+
+class SubmitHeaders(Arguments):
+    idempotency_key: str | None = Field(
+        None, alias="Idempotency-Key", min_length=1, description="The same key and body give the same job."
+    )
+
+
+class JobFilter(Paging):
+    state: State | None = None
+
+
+class DeployChoice(Arguments):
+    components: list[str] | None = Field(None, description="Those of the training job to predict with.")
+    dsl: Any = Field(None, description="The DSL to predict with, instead of `components`.")
+
+
+@route("POST", "jobs", statuses=(201, 200))
+def submit_job(site: Site, headers: SubmitHeaders, body: Submission) -> tuple[views.Submitted, int]:
+    """Submit a job.
+
+    An invalid job is refused with all its faults, and leaves nothing. A repeat of an idempotency key gets 200.
+    """
+    submitted = jobs.submit(site, body.conf, body.dsl, headers.idempotency_key)
+    job = submitted.job
+    view = views.Submitted(
+        job_id=job.id,
+        board_url=jobs.board_url(site, job),
+        state=job.shown_state,
+        model_id=job.plan.model_id,
+        model_version=job.plan.trained_by or job.id,
+        notes=presenting.remarks(submitted.notes),
+    )
+    return view, 200 if submitted.repeated else 201
+
+
+@route("POST", "jobs/check")
+def check_job(site: Site, body: Submission) -> views.Checked:
+    """Validate a job without storing it."""
+    return views.Checked(notes=presenting.remarks(jobs.check(site, body.conf, body.dsl).notes))
+
+
+@route("GET", "jobs")
+def list_jobs(site: Site, query: JobFilter) -> views.Page[views.JobSummary]:
+    """List jobs, newest first."""
+    found, total = history.page(site.db, query.state, query.offset, query.limit)
+    health = site.health()
+    return query.page([presenting.job_summary(site, job, health) for job in found], total)
+
+
+@route("GET", "jobs/<job_id>")
+def get_job(site: Site, job_id: str) -> views.Job:
+    """Show a job."""
+    return presenting.job_detail(site, stored.get(site.db, job_id))
+
+
+@route("POST", "jobs/<job_id>/stop")
+def stop_job(site: Site, job_id: str) -> views.Stopped:
+    """Stop a job on every party.
+
+    A job that has ended keeps its state.
+    """
+    job, stopped = jobs.stop(site, job_id)
+    return views.Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=stopping.describe(job, stopped))
+
+
+@route("GET", "jobs/<job_id>/conf")
+def get_job_conf(site: Site, job_id: str) -> views.JobConf:
+    """Show a job's conf and DSL.
+
+    Only the coordinator has other parties' parameters.
+    """
+    documents = stored.documents(site.db, job_id)
+    return views.JobConf(conf=documents.conf, dsl=documents.dsl)
+
+
+@route("POST", "models/<version>/deploy", statuses=(201,))
+def deploy_model(site: Site, version: str, body: DeployChoice) -> views.Deployment:
+    """Make a model version to predict with, from the id of a training job."""
+    if body.components is not None and body.dsl is not None:
+        raise Invalid("Give `components` or `dsl`, not both.")
+    deployment, model = models.deploy(site, None, version, body.components, body.dsl)
+    return views.Deployment(
+        model_id=model.trained.plan.model_id,
+        model_version=deployment.version,
+        job_id=deployment.job_id,
+        dsl=deployment.dsl,
+    )

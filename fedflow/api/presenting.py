@@ -1,0 +1,158 @@
+"""Turn a site's jobs and tasks into the API's views."""
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from fedflow.api import views
+from fedflow.services import jobs, reasons, tasks
+from fedflow.services.site import Site
+from fedflow.spec.causes import Cause
+from fedflow.spec.errors import Remark
+from fedflow.spec.health import Health
+from fedflow.spec.ids import task_id
+from fedflow.spec.job import Attempt, Job
+from fedflow.spec.members import Member
+from fedflow.spec.plan import Component
+from fedflow.spec.states import State
+from fedflow.store import tables
+
+
+def remarks(found: Iterable[Remark]) -> list[views.Remark]:
+    return [views.Remark(path=remark.path, message=remark.message) for remark in found]
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def job_summary(site: Site, job: Job, health: Health) -> views.JobSummary:
+    status = job.status
+    return views.JobSummary(
+        job_id=job.id,
+        state=job.shown_state,
+        provisional=job.provisional,
+        reason=reasons.reason(site, job, health),
+        cause=_cause(site, job, status.outcome.cause if status.outcome else None),
+        job_type=job.plan.job_type,
+        initiator=_member(job.plan.initiator),
+        members=[_member(member) for member in job.plan.members],
+        progress=job.progress,
+        created_at=moment(job.created),
+        started_at=_moment_if(status.started),
+        ended_at=_moment_if(status.ended),
+        elapsed_seconds=_elapsed(job.created, status.ended),
+        timeout_seconds=job.plan.timeout,
+        board_url=jobs.board_url(site, job),
+        model_id=job.plan.model_id,
+        model_version=job.plan.trained_by or job.id,
+    )
+
+
+def job_detail(site: Site, job: Job) -> views.Job:
+    return views.Job(
+        **dict(job_summary(site, job, site.health())),
+        parties=[_party(job, party) for party in job.plan.parties],
+        components=[_component(job, component) for component in job.plan.components],
+        tables=list(_tables(site, job)),
+    )
+
+
+def task(site: Site, found: tasks.Task) -> views.Task:
+    return views.Task(
+        task_id=task_id(found.job.id, found.component.name),
+        component=found.component.name,
+        module=found.component.module,
+        role=found.member.role,
+        party_id=found.member.party,
+        local=found.local,
+        state=found.attempt.state,
+        attempts=[_attempt(site, found.job, attempt) for attempt in found.attempts],
+    )
+
+
+def _party(job: Job, party: int) -> views.JobParty:
+    """A party shares the job's state, except that it waits until a task of its own has begun."""
+    states = {attempt.state for attempt in job.attempts if attempt.member.party == party} - {State.SKIPPED}
+    waiting = not job.shown_state.ended and states == {State.WAITING}
+    return views.JobParty(
+        party_id=party,
+        roles=[member.role for member in job.plan.members if member.party == party],
+        state=State.WAITING if waiting else job.shown_state,
+        local=job.hosts(party),
+    )
+
+
+def _component(job: Job, component: Component) -> views.JobComponent:
+    step = job.status.steps[component.name]
+    attempts = [a for a in job.attempts if (a.component, a.number) == (component.name, step.attempt)]
+    spans = [(a.started, a.ended or job.status.ended or time.time()) for a in attempts if a.started is not None]
+    return views.JobComponent(
+        name=component.name,
+        module=component.module,
+        state=step.state,
+        attempt=step.attempt,
+        upstream=sorted(component.upstream),
+        elapsed_seconds=_elapsed(min(spans)[0], max(end for _, end in spans)) if spans else None,
+    )
+
+
+def _tables(site: Site, job: Job) -> Iterator[views.JobTable]:
+    pinned = tables.pinned(site.db, job.id)
+    for component in job.plan.components:
+        for member in component.runners:
+            version = pinned.get((component.name, member))
+            if table := version.table if version else tasks.source_table(site, component, member):
+                yield views.JobTable(
+                    component=component.name,
+                    role=member.role,
+                    party_id=member.party,
+                    namespace=table.namespace,
+                    name=table.name,
+                    rows=version.rows if version else None,
+                )
+
+
+def _attempt(site: Site, job: Job, attempt: Attempt) -> views.Attempt:
+    spent = {}
+    if cost := attempt.cost:
+        spent = {name: max(0.0, value) for name, value in vars(cost).items()}
+        if attempt.started is not None and attempt.ended is not None:
+            idle = cost.startup_seconds + cost.waiting_seconds
+            spent["computing_seconds"] = _elapsed(attempt.started + idle, attempt.ended)
+    return views.Attempt(
+        attempt=attempt.number,
+        state=attempt.state,
+        created_at=moment(attempt.created),
+        started_at=_moment_if(attempt.started),
+        ended_at=_moment_if(attempt.ended),
+        cause=_cause(site, job, attempt.cause),
+        **spent,
+    )
+
+
+def _cause(site: Site, job: Job, stored: Cause | None) -> views.Cause | None:
+    cause = tasks.explained(site, job, stored)
+    if cause is None:
+        return None
+    return views.Cause(
+        code=cause.code,
+        party_id=cause.party,
+        role=cause.role,
+        component=cause.component,
+        message=cause.message,
+        advice=cause.advice,
+    )
+
+
+def _member(member: Member) -> views.Member:
+    return views.Member(role=member.role, party_id=member.party)
+
+
+def _moment_if(seconds: float | None) -> datetime | None:
+    return None if seconds is None else moment(seconds)
+
+
+def _elapsed(start: float, end: float | None) -> float:
+    """Never negative, even if the clock has stepped back."""
+    return max(0.0, round((time.time() if end is None else end) - start, 6))

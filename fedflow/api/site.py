@@ -1,0 +1,95 @@
+"""Routes about the site itself: its health, its peers and its modules."""
+
+from typing import Any
+
+from pydantic import Field
+
+from fedflow import __version__
+from fedflow.api import views
+from fedflow.api.routing import Paging, route
+from fedflow.services import parties
+from fedflow.services.arguments import Arguments
+from fedflow.services.site import Site
+from fedflow.spec.errors import Unavailable
+from fedflow.spec.module import Module
+
+
+class Pairing(Arguments):
+    card: Any = Field(description="What `fedflow party card` prints at the other site.")
+    replace: bool = Field(False, description="Accept a new key for a party that is already pinned.")
+
+
+@route("GET", "/healthz", public=True)
+def get_health(site: Site) -> views.Healthy:
+    """Say whether the site can take jobs.
+
+    If it cannot, the answer is 503 with the reason.
+    """
+    if problem := site.health().problem:
+        raise Unavailable(problem)
+    return views.Healthy()
+
+
+@route("GET", "site")
+def get_site(site: Site) -> views.Site:
+    """Show the site."""
+    health = site.health()
+    return views.Site(
+        version=__version__,
+        party_id=site.settings.party_id,
+        slots=health.load.slots if health.load else site.settings.slots,
+        free_slots=health.load.free if health.load else None,
+        url=site.settings.base_url,
+        problem=health.problem,
+    )
+
+
+@route("GET", "site/card")
+def get_card(site: Site) -> views.Card:
+    """Show the public card that peers pin."""
+    card = parties.card(site)
+    return views.Card(card=card.model_dump(mode="json"), fingerprint=card.fingerprint)
+
+
+@route("GET", "parties")
+def list_parties(site: Site, query: Paging) -> views.Page[views.Party]:
+    """List the paired parties, and how their links are doing."""
+    return query.page_of([_party(peer) for peer in parties.listing(site)])
+
+
+@route("POST", "parties", statuses=(201,))
+def add_party(site: Site, body: Pairing) -> views.Party:
+    """Pin another site's card. It takes effect at once."""
+    card = parties.add(site, body.card, replace=body.replace)
+    return next(_party(peer) for peer in parties.listing(site) if peer.card.party_id == card.party_id)
+
+
+@route("GET", "modules")
+def list_modules(site: Site, query: Paging) -> views.Page[views.Module]:
+    """List the installed modules, with their parameters and what their messages reveal."""
+    return query.page_of([_module(site.modules[name]) for name in sorted(site.modules)])
+
+
+def _party(peer: parties.Peer) -> views.Party:
+    link = views.Link(
+        up=peer.link.up,
+        problem=peer.link.problem,
+        latency_ms=peer.link.latency_ms,
+        slots=peer.link.load.slots if peer.link.load else None,
+        free_slots=peer.link.load.free if peer.link.load else None,
+    )
+    return views.Party(
+        party_id=peer.card.party_id, address=peer.card.address, fingerprint=peer.card.fingerprint, link=link
+    )
+
+
+def _module(module: Module) -> views.Module:
+    return views.Module(
+        name=module.name,
+        version=module.version,
+        summary=module.summary,
+        roles=list(module.roles),
+        inputs=list(module.inputs),
+        parameters=module.parameters.model_json_schema(),
+        messages=[views.Message(**vars(message)) for message in module.messages],
+    )

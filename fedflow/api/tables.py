@@ -1,0 +1,92 @@
+"""Routes for uploaded tables."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from fedflow.api import presenting, views
+from fedflow.api.routing import MAX_OFFSET, Download, Paging, RawBody, route
+from fedflow.services import tables
+from fedflow.services.arguments import Arguments
+from fedflow.services.site import Site
+from fedflow.spec.module import TableName
+from fedflow.store import tables as stored
+
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+
+
+class UploadOptions(Arguments):
+    drop: bool = Field(False, description="Replace a table of this name. Running jobs keep the old rows.")
+    head: bool = Field(True, description="Whether the first row names the columns.")
+    delimiter: str | None = Field(None, description="Detected by default.")
+    encoding: str | None = Field(None, description="Detected by default.")
+    id_column: str | None = Field(None, description="By default the column called `id`, or else the first.")
+    extend_sid: bool = Field(False, description="Add a column of generated ids.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Detected by default.")
+
+
+class RowRange(Arguments):
+    offset: int = Field(0, ge=0, le=MAX_OFFSET)
+    limit: int = Field(100, ge=0, le=10_000)
+
+
+class FileFormat(Arguments):
+    format: Literal["csv", "parquet"] = "csv"
+
+
+@route("GET", "tables")
+def list_tables(site: Site, query: Paging) -> views.Page[views.Table]:
+    """List the uploaded tables by name."""
+    versions, total = stored.listing(site.db, query.offset, query.limit)
+    return query.page([_table(version) for version in versions], total)
+
+
+# `path` lets a name with a slash reach the check that explains why it is refused.
+@route("PUT", "tables/<namespace>/<path:name>", statuses=(201,))
+def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> views.UploadedTable:
+    """Upload a file as a table.
+
+    The body is the file itself. A name that is taken gets 409 without `drop`. A failed upload changes nothing.
+    """
+    options = query.model_dump(exclude_unset=True, exclude={"drop"})
+    uploaded = tables.upload(site, TableName(namespace, name), body, options, drop=query.drop)
+    return views.UploadedTable(**dict(_table(uploaded.version)), notes=list(uploaded.notes))
+
+
+@route("GET", "tables/<namespace>/<name>")
+def get_table(site: Site, namespace: str, name: str) -> views.Table:
+    """Show a table."""
+    return _table(tables.get(site, TableName(namespace, name)))
+
+
+@route("GET", "tables/<namespace>/<name>/rows")
+def get_rows(site: Site, namespace: str, name: str, query: RowRange) -> views.Rows:
+    """Show some of a table's rows."""
+    version = tables.get(site, TableName(namespace, name))
+    columns, rows = tables.preview(stored.path(site.home, version.id), query.offset, query.limit)
+    return views.Rows(columns=columns, rows=rows, total=version.rows)
+
+
+@route("GET", "tables/<namespace>/<name>/download", media_types=tuple(MEDIA_TYPES.values()))
+def download_table(site: Site, namespace: str, name: str, query: FileFormat) -> Download:
+    """Download a table."""
+    version = tables.get(site, TableName(namespace, name))
+    return table_file(stored.path(site.home, version.id), str(version.table), query)
+
+
+def table_file(parquet: Path, stem: str, wanted: FileFormat) -> Download:
+    content = parquet if wanted.format == "parquet" else tables.csv_chunks(parquet)
+    return Download(f"{stem}.{wanted.format}", MEDIA_TYPES[wanted.format], content)
+
+
+def _table(version: stored.Version) -> views.Table:
+    return views.Table(
+        namespace=version.table.namespace,
+        name=version.table.name,
+        version=version.id,
+        rows=version.rows,
+        bytes=version.size,
+        created_at=presenting.moment(version.created),
+        columns=[views.Column(name=name, type=kind) for name, kind in version.columns],
+    )

@@ -1,0 +1,99 @@
+"""Routes for a job's tasks: their logs, metrics and outputs."""
+
+import json
+
+from pydantic import Field
+
+from fedflow.api import presenting, views
+from fedflow.api.routing import MAX_OFFSET, Download, Paging, route
+from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
+from fedflow.services import tables, tasks
+from fedflow.services.arguments import Arguments
+from fedflow.services.site import Site
+from fedflow.spec.errors import Invalid
+from fedflow.spec.members import Role
+from fedflow.store import jobs
+
+_TASK = "jobs/<job_id>/tasks/<component>"
+
+
+class TaskChoice(Arguments):
+    role: Role | None = Field(None, description="By default the initiator's, or else that of the first local member.")
+    party_id: int | None = None
+    attempt: int | None = Field(None, description="By default the latest.")
+
+    def find(self, site: Site, job_id: str, component: str) -> tasks.Task:
+        return tasks.find(site, job_id, component, self.role, self.party_id, self.attempt)
+
+
+class LogRange(TaskChoice):
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="In bytes: the `next_offset` of the last reply.")
+    limit: int = Field(2**18, ge=tasks.LONGEST_CHARACTER, le=2**22, description="In bytes.")
+
+
+class OutputRange(TaskChoice, RowRange):
+    pass
+
+
+class OutputFormat(TaskChoice, FileFormat):
+    pass
+
+
+@route("GET", "jobs/<job_id>/tasks")
+def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]:
+    """List a job's tasks.
+
+    The coordinator knows every member's; another site knows its own.
+    """
+    return query.page_of([presenting.task(site, task) for task in tasks.listing(jobs.get(site.db, job_id))])
+
+
+@route("GET", _TASK)
+def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> views.TaskDetail:
+    """Show a task, with its parameters and, if it is local, its summary and outputs."""
+    task = query.find(site, job_id, component)
+    outputs = tasks.outputs(site, task) if task.local else []
+    return views.TaskDetail(
+        **dict(presenting.task(site, task)),
+        parameters=tasks.parameters(site, task),
+        summary=tasks.summary(site, task) if task.local else {},
+        outputs=[views.Output(name=output.name, kind=output.kind, rows=output.rows) for output, _ in outputs],
+    )
+
+
+@route("GET", f"{_TASK}/log")
+def get_log(site: Site, job_id: str, component: str, query: LogRange) -> views.Log:
+    """Read part of a local task's log."""
+    page = tasks.log(site, query.find(site, job_id, component), query.offset, query.limit)
+    return views.Log(text=page.text, next_offset=page.next_offset, complete=page.complete)
+
+
+@route("GET", f"{_TASK}/metrics")
+def get_metrics(site: Site, job_id: str, component: str, query: TaskChoice) -> views.Metrics:
+    """Show the results that a local task has reported so far."""
+    task = query.find(site, job_id, component)
+    return views.Metrics(results=tasks.results(site, task), summary=tasks.summary(site, task))
+
+
+@route("GET", f"{_TASK}/outputs/<name>")
+def get_output(
+    site: Site, job_id: str, component: str, name: str, query: OutputRange
+) -> views.TableOutput | views.ModelOutput:
+    """Show a local task's model, or some rows of its table."""
+    output, path = tasks.output(site, query.find(site, job_id, component), name)
+    if output.kind == "model":
+        return views.ModelOutput(model=json.loads(path.read_bytes()))
+    columns, rows = tables.preview(path, query.offset, query.limit)
+    return views.TableOutput(columns=columns, rows=rows, total=output.rows or 0)
+
+
+@route("GET", f"{_TASK}/outputs/<name>/download", media_types=(*MEDIA_TYPES.values(), "application/json"))
+def download_output(site: Site, job_id: str, component: str, name: str, query: OutputFormat) -> Download:
+    """Download a local task's table, or its model as JSON."""
+    output, path = tasks.output(site, query.find(site, job_id, component), name)
+    stem = f"{job_id}_{component}_{name}"
+    if output.kind == "table":
+        return table_file(path, stem, query)
+    if "format" in query.model_fields_set:
+        raise Invalid(f"The output {name} is a model, which comes as JSON. Leave out `format`.")
+    return Download(f"{stem}.json", "application/json", path)

@@ -1,0 +1,270 @@
+"""The shapes of the API's replies."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fedflow.spec.members import Role
+from fedflow.spec.plan import Json
+from fedflow.spec.results import Result
+from fedflow.spec.states import State
+
+
+class View(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, protected_namespaces=(), json_schema_serialization_defaults_required=True, defer_build=True
+    )
+
+
+Item = TypeVar("Item", bound=View)
+
+
+class Page(View, Generic[Item]):
+    items: list[Item]
+    total: int
+    offset: int
+    limit: int
+
+
+class Remark(View):
+    path: str = Field(description="A place in the request, such as `conf.role.guest[0]`.")
+    message: str
+
+
+class Error(View):
+    code: str
+    message: str
+    faults: list[Remark]
+
+
+class Failure(View):
+    error: Error
+
+
+class Healthy(View):
+    status: Literal["ok"] = "ok"
+
+
+class Site(View):
+    version: str
+    party_id: int | None = Field(description="Null in standalone mode.")
+    slots: int
+    free_slots: int | None = Field(description="Null while the scheduler is not running.")
+    url: str
+    problem: str | None = Field(description="Why the site cannot move jobs.")
+
+
+class Checked(View):
+    notes: list[Remark]
+
+
+class Submitted(View):
+    job_id: str
+    board_url: str
+    state: State
+    model_id: str
+    model_version: str
+    notes: list[Remark]
+
+
+class Member(View):
+    role: Role
+    party_id: int
+
+
+class Cause(View):
+    code: str
+    party_id: int
+    role: Role | None
+    component: str | None
+    message: str
+    advice: str
+
+
+class JobSummary(View):
+    job_id: str
+    state: State
+    provisional: bool = Field(description="This site has ended its part, and the coordinator has yet to confirm.")
+    reason: str | None = Field(description="Why the job is not moving.")
+    cause: Cause | None = Field(description="Why the job did not succeed.")
+    job_type: Literal["train", "predict"]
+    initiator: Member
+    members: list[Member]
+    progress: int = Field(description="The percentage of components that are done.")
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    elapsed_seconds: float = Field(description="Since the job was submitted, as the timeout counts.")
+    timeout_seconds: float
+    board_url: str
+    model_id: str
+    model_version: str = Field(description="The id of the job that trains the model.")
+
+
+class JobParty(View):
+    party_id: int
+    roles: list[Role]
+    state: State
+    local: bool
+
+
+class JobComponent(View):
+    name: str
+    module: str
+    state: State
+    attempt: int
+    upstream: list[str]
+    elapsed_seconds: float | None = Field(description="Null until a task of it has started.")
+
+
+class JobTable(View):
+    component: str
+    role: Role
+    party_id: int
+    namespace: str
+    name: str
+    rows: int | None = Field(description="Null unless this site holds the table.")
+
+
+class Job(JobSummary):
+    parties: list[JobParty]
+    components: list[JobComponent]
+    tables: list[JobTable]
+
+
+class Stopped(View):
+    job: Job
+    stopped: bool = Field(description="False if the job's end was already decided.")
+    message: str
+
+
+class JobConf(View):
+    conf: Json
+    dsl: Json
+
+
+class Attempt(View):
+    attempt: int
+    state: State
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    cause: Cause | None
+    startup_seconds: float | None = None
+    computing_seconds: float | None = None
+    waiting_seconds: float | None = Field(None, description="For other members' messages.")
+    cpu_seconds: float | None = None
+    peak_memory_mb: float | None = None
+
+
+class Task(View):
+    task_id: str
+    component: str
+    module: str
+    role: Role
+    party_id: int
+    local: bool = Field(description="Whether this site runs it, and so has its log, results and outputs.")
+    state: State
+    attempts: list[Attempt]
+
+
+class Output(View):
+    name: str
+    kind: Literal["table", "model"]
+    rows: int | None
+
+
+class TaskDetail(Task):
+    parameters: Json = Field(description="With the defaults filled in.")
+    summary: Json
+    outputs: list[Output]
+
+
+class Log(View):
+    text: str
+    next_offset: int
+    complete: bool = Field(description="The attempt has ended, and this is the last of its log.")
+
+
+class Metrics(View):
+    results: list[Result]
+    summary: Json
+
+
+class Rows(View):
+    columns: list[str]
+    rows: list[list[Any]]
+    total: int
+
+
+class TableOutput(Rows):
+    kind: Literal["table"] = "table"
+
+
+class ModelOutput(View):
+    kind: Literal["model"] = "model"
+    model: Any
+
+
+class Column(View):
+    name: str
+    type: str
+
+
+class Table(View):
+    namespace: str
+    name: str
+    version: str
+    rows: int
+    bytes: int
+    created_at: datetime
+    columns: list[Column]
+
+
+class UploadedTable(Table):
+    notes: list[str] = Field(description="What was detected or skipped.")
+
+
+class Link(View):
+    up: bool
+    problem: str | None
+    latency_ms: float | None
+    slots: int | None
+    free_slots: int | None
+
+
+class Party(View):
+    party_id: int
+    address: str | None = Field(description="Null if that site only dials out.")
+    fingerprint: str
+    link: Link
+
+
+class Card(View):
+    card: Json
+    fingerprint: str
+
+
+class Deployment(View):
+    model_id: str
+    model_version: str
+    job_id: str = Field(description="The job that trained the model.")
+    dsl: Json
+
+
+class Message(View):
+    kind: str
+    sender: Role
+    receiver: Role
+    reveals: str
+
+
+class Module(View):
+    name: str
+    version: int
+    summary: str
+    roles: list[Role]
+    inputs: list[str]
+    parameters: Json = Field(description="A JSON Schema.")
+    messages: list[Message]

@@ -1,0 +1,31 @@
+"""The form that FATE's requests and replies share."""
+
+import json
+from typing import Any, TypeVar
+
+from flask import Response, request
+from pydantic_core import to_json
+
+from fedflow.services import arguments
+from fedflow.spec.errors import FedflowError, Forbidden, NotFound, Unauthorized
+
+A = TypeVar("A", bound=arguments.Arguments)
+_FAILED, _NOT_FOUND = 100, 101
+
+
+def read(model: type[A]) -> A:
+    arguments.check(arguments.Arguments, request.args.to_dict(), "query parameter")
+    return arguments.check(model, arguments.read_json(request.stream, request.content_length), "key")
+
+
+def success(retmsg: str = "success", **fields: Any) -> Response:
+    reply = {"retcode": 0, "retmsg": retmsg, **fields}
+    return Response(to_json(reply, inf_nan_mode="null"), mimetype="application/json")
+
+
+def refusal(error: FedflowError) -> Response:
+    """FATE's clients look for errors in a reply with status 200. A caller who was not let in gets the real one."""
+    status, retcode = 200, _NOT_FOUND if isinstance(error, NotFound) else _FAILED
+    if isinstance(error, Unauthorized | Forbidden):
+        status = retcode = error.status
+    return Response(json.dumps({"retcode": retcode, "retmsg": str(error)}), status, mimetype="application/json")

@@ -1,0 +1,91 @@
+"""Read what a request carries into checked values, or refuse it with every fault."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from fedflow.spec.errors import FedflowError, Invalid, Remark
+from fedflow.spec.findings import show, unknown
+
+MAX_JSON_BYTES = 8 * 2**20
+_CHUNK = 2**18
+
+
+class TooLarge(FedflowError):
+    code, status, exit_code = "too_large", 413, 2
+
+
+class Arguments(BaseModel):
+    """Unknown names are refused."""
+
+    # A limit on length also makes pydantic refuse lone surrogates, which no database or file name can hold.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, protected_namespaces=(), str_max_length=4096, defer_build=True
+    )
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+def check(model: type[A], values: object, kind: str) -> A:
+    """`kind` is what a message calls one of the values, such as "query parameter"."""
+    if not isinstance(values, dict):
+        raise Invalid("The request must hold a JSON object.")
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors(include_url=False):
+            path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])[1:]
+            message = fault["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+            if fault["type"] == "extra_forbidden":
+                message = unknown(kind, path, model.model_fields)
+            elif fault["type"] == "missing":
+                message = "is required"
+            faults.append(Remark(path, message))
+        raise Invalid("The request is not valid.", faults) from None
+
+
+def once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuses a repeated name, because one of its values would be dropped."""
+    listed = list(pairs)
+    values = dict(listed)
+    if len(values) < len(listed):
+        name = Counter(name for name, _ in listed).most_common(1)[0][0]
+        raise Invalid(f"The request gives {show(name)} more than once. Keep one.")
+    return values
+
+
+def chunks(stream: IO[bytes], length: int | None) -> Iterator[bytes]:
+    """A request's body. A server may just end the stream when a client goes away, so `length` is checked."""
+    received = 0
+    try:
+        while chunk := stream.read(_CHUNK):
+            received += len(chunk)
+            yield chunk
+    except OSError as error:
+        raise Invalid(f"The request broke off after {received} bytes. Send it again.") from error
+    if length is not None and received < length:
+        raise Invalid(f"The request broke off after {received} of {length} bytes. Send it again.")
+
+
+def read_json(stream: IO[bytes], length: int | None) -> object:
+    """An empty body counts as an empty object."""
+    body = bytearray()
+    for chunk in chunks(stream, length):
+        body += chunk
+        if len(body) > MAX_JSON_BYTES:
+            raise TooLarge(f"A JSON body may have at most {MAX_JSON_BYTES // 2**20} MB. Upload data as a table.")
+    return parse_json(body or "{}")
+
+
+def parse_json(text: str | bytearray) -> object:
+    try:
+        return json.loads(text, object_pairs_hook=once_each)
+    except RecursionError:
+        raise Invalid("The request's JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise Invalid(f"The request is not valid JSON: {error}.") from None

@@ -1,0 +1,106 @@
+"""Upload tables, and read them or a task's outputs.
+
+`intake` and `export` are imported on first use: they load pyarrow, which an idle site does without.
+"""
+
+import secrets
+import tempfile
+import time
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from fedflow.home import publish
+from fedflow.services.site import Site
+from fedflow.spec.errors import Invalid, NotFound, Remark
+from fedflow.spec.module import TableName
+from fedflow.store import tables
+
+MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Uploaded:
+    version: tables.Version
+    notes: tuple[str, ...]  # what was detected or skipped
+
+
+def upload(site: Site, table: TableName, body: Iterable[bytes], options: Mapping[str, Any], *, drop: bool) -> Uploaded:
+    """`options` are fields of `intake.Options`. If anything fails, nothing is left and an older table stays."""
+    check_target(site, table, drop=drop)
+    with scratch_file(site) as file:
+        file.writelines(body)
+        with converted(site, table, file, options) as uploaded:
+            tables.add(site.db, uploaded.version, replace=drop)
+    return uploaded
+
+
+def check_target(site: Site, table: TableName, *, drop: bool) -> None:
+    """Refuse what can be refused before the work of converting."""
+    faults = [Remark(part, problem) for part, text in table._asdict().items() if (problem := _name_problem(text))]
+    if faults:
+        raise Invalid("That is not a valid name for a table.", faults)
+    if not drop:
+        tables.refuse_existing(site.db, table)
+
+
+@contextmanager
+def scratch_file(site: Site) -> Iterator[IO[bytes]]:
+    """Inside the home, because rows belong nowhere else and the system's temporary folder may be small."""
+    for folder in (site.home.uploads.parent, site.home.uploads):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=site.home.uploads, prefix=".", suffix=".partial") as file:
+        yield file
+
+
+@contextmanager
+def converted(site: Site, table: TableName, source: IO[bytes], options: Mapping[str, Any]) -> Iterator[Uploaded]:
+    """Publish a scratch file as a new version, for the block to name. If the block fails, the version goes."""
+    from fedflow.store import intake
+
+    source.flush()
+    version_id = secrets.token_hex(16)
+    path = tables.path(site.home, version_id)
+    try:
+        with publish(path) as target:
+            result = intake.convert(Path(source.name), target, intake.Options(**options))
+        version = tables.Version(
+            version_id, table, time.time(), result.rows, path.stat().st_size, tuple(result.columns)
+        )
+        yield Uploaded(version, tuple(result.notes))
+    except Exception:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def get(site: Site, table: TableName) -> tables.Version:
+    if version := tables.current(site.db, table):
+        return version
+    raise NotFound(f"There is no table {table} at this site. `fedflow upload` makes one.")
+
+
+def preview(parquet: Path, offset: int, limit: int) -> tuple[list[str], list[list[Any]]]:
+    """The column names, and some of the rows."""
+    from fedflow.store import export
+
+    return export.preview(parquet, offset, limit)
+
+
+def csv_chunks(parquet: Path, limit: int | None = None) -> Iterator[bytes]:
+    from fedflow.store import export
+
+    parquet.stat()  # so that a missing file fails before a reply has begun
+    return export.csv_chunks(parquet, limit)
+
+
+def _name_problem(text: str) -> str | None:
+    if not 1 <= len(text) <= MAX_NAME:
+        return f"must have from 1 to {MAX_NAME} characters"
+    if "/" in text or any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        return "must not hold a slash or a control character"
+    if text in (".", ".."):
+        return "must not be . or .., which no URL can name"
+    return None

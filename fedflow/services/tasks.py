@@ -1,0 +1,175 @@
+"""Find a job's tasks, and read what their attempts left at this site."""
+
+import codecs
+import json
+import os
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from fedflow.home import AttemptKey
+from fedflow.services.site import Site
+from fedflow.spec.causes import Cause
+from fedflow.spec.errors import NotFound
+from fedflow.spec.findings import show, unknown
+from fedflow.spec.job import Attempt, Job, Output
+from fedflow.spec.members import Member, Role
+from fedflow.spec.module import Parameters, TableName
+from fedflow.spec.plan import Component, Json
+from fedflow.spec.results import Point, Result, collect
+from fedflow.store import jobs
+
+LONGEST_CHARACTER = 4  # bytes of UTF-8
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    component: Component
+    member: Member
+    attempts: tuple[Attempt, ...]  # oldest first
+    attempt: Attempt  # the one asked for; by default the latest
+
+    @property
+    def local(self) -> bool:
+        return self.job.hosts(self.member.party)
+
+
+@dataclass(frozen=True)
+class LogPage:
+    text: str
+    next_offset: int
+    complete: bool  # nothing follows, now or later
+
+
+def listing(job: Job) -> list[Task]:
+    """Every member's tasks at the coordinator, and elsewhere this site's, in the plan's order."""
+    attempts: dict[tuple[str, Member], list[Attempt]] = {}
+    for attempt in sorted(job.attempts, key=lambda attempt: attempt.number):
+        attempts.setdefault((attempt.component, attempt.member), []).append(attempt)
+    return [
+        Task(job, component, part.member, tuple(known), known[-1])
+        for component in job.plan.components
+        for part in component.parts
+        if (known := attempts.get((component.name, part.member)))
+    ]
+
+
+def find(
+    site: Site, job_id: str, component: str, role: Role | None, party: int | None, attempt: int | None = None
+) -> Task:
+    """Of the members that fit, a local one comes first, and among those the initiator."""
+    job = jobs.get(site.db, job_id)
+    if job.plan.component(component) is None:
+        raise NotFound(f"Job {job.id}: {unknown('component', component, [c.name for c in job.plan.components])}")
+    known = [task for task in listing(job) if task.component.name == component]
+    fitting = [task for task in known if role in (None, task.member.role) and party in (None, task.member.party)]
+    if not fitting:
+        members = ", ".join(str(task.member) for task in known) or "none"
+        raise NotFound(f"This site knows no such task of {component}. The members whose tasks it knows: {members}.")
+    task = min(fitting, key=lambda task: (not task.local, task.member != job.plan.initiator))
+    if attempt is None:
+        return task
+    for candidate in task.attempts:
+        if candidate.number == attempt:
+            return replace(task, attempt=candidate)
+    raise NotFound(f"{component} on {task.member} has no attempt {attempt}. Its latest is {task.attempt.number}.")
+
+
+def parameters(site: Site, task: Task) -> Json:
+    """With the defaults filled in; as they were given if this site's module cannot read them."""
+    if parsed := _parsed(site, task.component, task.member):
+        return parsed.model_dump(mode="json", by_alias=True)
+    part = task.component.part(task.member)
+    return (part.parameters if part else None) or {}
+
+
+def source_table(site: Site, component: Component, member: Member) -> TableName | None:
+    parsed = _parsed(site, component, member)
+    return parsed.source_table() if parsed else None
+
+
+def explained(site: Site, job: Job, cause: Cause | None) -> Cause | None:
+    """A peer reports only a code, but the coordinator's plan says which table it lacks."""
+    if cause is None or cause.code != "table_missing" or cause.detail or cause.role is None:
+        return cause
+    component = job.plan.component(cause.component or "")
+    table = source_table(site, component, Member(cause.role, cause.party)) if component else None
+    return replace(cause, detail=f"the table {table} does not exist") if table else cause
+
+
+def log(site: Site, task: Task, offset: int, limit: int) -> LogPage:
+    """Up to `limit` bytes from `offset`, cut between characters. `limit` is at least LONGEST_CHARACTER."""
+    try:
+        with site.home.log(_key(task)).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            file.seek(min(offset, size))
+            data = file.read(limit)
+    except FileNotFoundError:
+        size, data = 0, b""
+    # The state was read before the file, so an attempt that had ended has nothing more to write.
+    complete = offset + len(data) >= size and (task.attempt.state.ended or task.job.status.state.ended)
+    start = 0
+    while offset and start < min(len(data), LONGEST_CHARACTER - 1) and data[start] & 0xC0 == 0x80:
+        start += 1  # the caller's offset is inside a character
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    text = decoder.decode(data[start:], final=complete)
+    return LogPage(text, offset + len(data) - len(decoder.getstate()[0]), complete)
+
+
+def results(site: Site, task: Task) -> list[Result]:
+    *whole, _being_written = _read(site.home.results(_key(task))).split(b"\n")
+    return collect([_reported().validate_json(line) for line in whole])
+
+
+def summary(site: Site, task: Task) -> Json:
+    found: Json = json.loads(_read(site.home.summary(_key(task))) or b"{}")
+    return found
+
+
+def outputs(site: Site, task: Task) -> list[tuple[Output, Path]]:
+    _key(task)
+    return [(output, site.home.root / output.path) for output in task.attempt.outputs]
+
+
+def output(site: Site, task: Task, name: str) -> tuple[Output, Path]:
+    found = outputs(site, task)
+    for candidate in found:
+        if candidate[0].name == name:
+            return candidate
+    others = ", ".join(other.name for other, _ in found)
+    raise NotFound(
+        f"{task.component.name} on {task.member} has no output {show(name)}. "
+        + (f"Choose from {others}." if others else f"It has none, and its state is {task.attempt.state}.")
+    )
+
+
+def _key(task: Task) -> AttemptKey:
+    """Refuses a task whose files are at another site."""
+    if not task.local:
+        raise NotFound(f"The logs, results and outputs of {task.member} stay at that party's site. Ask there.")
+    return AttemptKey(task.job.id, task.component.name, task.member, task.attempt.number)
+
+
+def _parsed(site: Site, component: Component, member: Member) -> Parameters | None:
+    module, part = site.modules.get(component.module), component.part(member)
+    if module is None or part is None or part.parameters is None:
+        return None
+    try:
+        return module.parameters.model_validate(part.parameters)
+    except ValidationError:
+        return None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+@cache
+def _reported() -> TypeAdapter[Result | Point]:
+    return TypeAdapter(Result | Point)
