@@ -23,9 +23,9 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("-c", "--conf", "conf_path", type=_FILE, metavar="FILE", required=True, help="The job's conf.")
 @click.option("-d", "--dsl", "dsl_path", type=_FILE, metavar="FILE", help="The job's DSL.")
 @click.option("--wait", "waits", is_flag=True, help="Show progress, and exit with 0 only if the job succeeds.")
-@click.option("--check", is_flag=True, help="Only look for faults; submit nothing.")
+@click.option("--dry-run", is_flag=True, help="Only look for faults; submit nothing.")
 @click.option("--idempotency-key", metavar="KEY", help="Submits with the same key make one job.")
-def submit(conf_path: Path, dsl_path: Path | None, waits: bool, check: bool, idempotency_key: str | None) -> None:
+def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, idempotency_key: str | None) -> None:
     """Submit a job.
 
     Without -d, the DSL is the conf's `dsl` key, or `X_dsl.json` beside `X_conf.json`, or the only `*_dsl.json` in
@@ -33,19 +33,19 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, check: bool, ide
 
     With --wait, Ctrl-C detaches and the job goes on.
     """
-    if check and (waits or idempotency_key):
-        raise Invalid("--check submits nothing, so it cannot go with --wait or --idempotency-key.")
+    if dry_run and (waits or idempotency_key):
+        raise Invalid("--dry-run submits nothing, so it cannot go with --wait or --idempotency-key.")
     if idempotency_key is not None and not (idempotency_key and all("!" <= c <= "~" for c in idempotency_key)):
         raise Invalid("An idempotency key is made of ASCII letters, digits and punctuation.")
     conf, dsl = files.read_job(conf_path, dsl_path)
     client = connect()
-    if check:
+    if dry_run:
         reply = client.post("jobs", "check", body={"conf": conf, "dsl": dsl})
     else:
         reply = client.submit(conf, dsl, key=idempotency_key)
     for note in reply["notes"]:
         screen.remark(f"Note: {note['path']}: {note['message']}")
-    if check:
+    if dry_run:
         answer(reply, "The job has no faults.")
         return
     text = f"Submitted job {reply['job_id']}\nBoard: {reply['board_url']}"
@@ -70,10 +70,15 @@ def wait(job_id: str, timeout: float | None) -> None:
 @click.command(cls=Command)
 @click.argument("job_id", required=False)
 def status(job_id: str | None) -> None:
-    """Show a job, or without JOB_ID the site."""
+    """Show a job, or without JOB_ID the site.
+
+    For the site, exits with 0 only if it can take jobs.
+    """
     if job_id is None:
         site = connect().get("site")
         answer(site, _describe_site(site))
+        if site["problem"]:
+            raise click.exceptions.Exit(Unavailable.exit_code)
     else:
         job = connect().get("jobs", job_id)
         answer(job, _describe_job(job))
