@@ -57,10 +57,10 @@ def check_version(conf: Json, found: Findings) -> bool:
 def read_roster(conf: Json, found: Findings, local_party: int | None, peers: Collection[int]) -> Roster:
     indexes: dict[Member, int] = {}
     block = found.block(conf.get("role"), "conf.role")
+    block = {name: listed for name, listed in block.items() if listed not in (None, [])}
     whole = bool(block)
-    if conf.get("role") is None or (block and all(parties == [] for parties in block.values())) or conf["role"] == {}:
+    if not block and isinstance(conf.get("role"), dict | None):
         found.fault("conf.role", 'is missing or empty; list the parties, as in {"guest": [9999], "host": [10000]}')
-        whole = False
     for name, listed in block.items():
         role = _role(name, f"conf.role.{name}", found)
         parties = found.array(listed, f"conf.role.{name}")

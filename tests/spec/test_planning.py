@@ -208,6 +208,7 @@ def test_a_party_may_hold_several_roles_and_a_member_may_skip_a_local_step():
         ("conf.initiator", {"role": "host", "party_id": 1}, "", "not a member"),
         ("conf.initiator.role", "gest", "", '"guest"?'),
         ("conf.role", GONE, "", "missing"),
+        ("conf.role", {"guest": None, "host": []}, "", "empty"),
         ("conf.role.host", [2, True], "[1]", "party id"),
         ("conf.role.host", [2, "2"], "[1]", "twice"),
         ("conf.role.hots", [4], "", '"host"?'),
@@ -286,8 +287,9 @@ def test_every_fault_is_reported_at_once():
     }
 
 
-def test_a_module_names_the_role_that_the_job_lacks():
-    (fault,) = faults(job(("conf.role.host", GONE), (f"{ROLE}.host", GONE)))
+@pytest.mark.parametrize("hosts", [GONE, None, []])
+def test_a_module_names_the_role_that_the_job_lacks(hosts):
+    (fault,) = faults(job(("conf.role.host", hosts), (f"{ROLE}.host", GONE)))
     assert (fault.path, "conf.role.host" in fault.message) == (f"{DSL}.fit.module", True)
 
 

@@ -84,7 +84,8 @@ def read_batches(records: Iterable[Record], delimiter: str, width: int) -> Itera
             continue
         if record.width != width:
             raise Invalid(
-                f"The row on line {record.line} has {record.width} values, and the table has {width} columns. "
+                f"The row on line {record.line} has {record.width} {'value' if record.width == 1 else 'values'}, "
+                f"where the table has {width}. "
                 f"Correct the row, quote any value that contains {delimiter!r}, or set `delimiter`."
             )
         if size >= BATCH_CHARACTERS:
@@ -97,7 +98,10 @@ def read_batches(records: Iterable[Record], delimiter: str, width: int) -> Itera
 
 
 def _parse(records: list[Record], delimiter: str, width: int) -> list[pa.Array]:
-    data = "".join([*(record.text for record in records), "\n"]).encode()
+    # Arrow's I/O thread may be the last to drop the buffer. If Python owned it, that could abort an exiting process.
+    sink = pa.BufferOutputStream()
+    sink.write("".join([*(record.text for record in records), "\n"]).encode())
+    data = sink.getvalue()
     names = [str(index) for index in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
