@@ -18,10 +18,10 @@ from pydantic import Field, ValidationError, field_validator
 from fedflow.home import Home, publish
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.members import MAX_PARTY_ID
-from fedflow.spec.plan import Record
+from fedflow.spec.plan import Record, SealKey
+from fedflow.store import peers
+from fedflow.store.database import Database
 from fedflow.store.settings import ADDRESS, Settings
-
-SEAL_KEY = r"^[0-9a-f]{64}$"
 
 
 class Card(Record):
@@ -31,7 +31,7 @@ class Card(Record):
     party_id: int = Field(ge=0, le=MAX_PARTY_ID)
     address: str | None = Field(None, pattern=ADDRESS)  # None: the site only dials out
     certificate: str = Field(max_length=4096)  # DER, in base64
-    seal_key: str = Field(pattern=SEAL_KEY)  # X25519, for messages that pass through a coordinator
+    seal_key: SealKey  # X25519, for messages that pass through a coordinator
 
     @field_validator("certificate")
     @classmethod
@@ -65,6 +65,10 @@ def parse_card(value: object) -> Card:
         raise Invalid(
             "That is not a party card. The other site prints its own with `fedflow party card`.", faults
         ) from None
+
+
+def pinned(db: Database) -> dict[int, Card]:
+    return {party: Card.model_validate_json(text) for party, text in peers.cards(db).items()}
 
 
 def create(home: Home, party: int) -> None:

@@ -48,3 +48,7 @@ def read_parquet(path: Path) -> Table:
         rows = file.read(use_threads=False)
     roles: dict[str, Any] = json.loads((rows.schema.metadata or {}).get(_METADATA, b"{}"))
     return Table(rows.replace_schema_metadata(None), roles.get("label"), roles.get("weight"))
+
+
+def count_rows(path: Path) -> int:
+    return int(pq.read_metadata(path).num_rows)

@@ -37,7 +37,7 @@ def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
         or trained.plan.initiator != job.plan.initiator
         or set(trained.plan.members) != set(job.plan.members)
     ):
-        yield Cause("model_missing", job.coordinator if job.party is None else job.party)
+        yield Cause("model_missing", job.own_party)
 
 
 def _pin_tables(db: Database, job: Job, modules: Mapping[str, Module]) -> Iterator[Cause]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from fedflow.federation import identity
 from fedflow.scheduler.enrol import enrol
 from fedflow.services import models
 from fedflow.services.site import Site
@@ -18,7 +19,7 @@ from fedflow.spec.errors import Conflict, Invalid, Remark
 from fedflow.spec.job import Documents, Job, halt, new_job
 from fedflow.spec.plan import Json
 from fedflow.spec.states import State
-from fedflow.store import job_folders, jobs, peers
+from fedflow.store import job_folders, jobs
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +41,22 @@ def check(site: Site, conf: object, dsl: object | None) -> Checked:
     """Validate a job without storing it. Raises Invalid with every fault."""
     wanted = planning.wanted_model(conf)
     model = models.find(site, *wanted) if wanted else None
+    cards = identity.pinned(site.db)
     planned = planning.plan_job(
         conf,
         dsl,
         modules=site.modules,
         local_party=site.settings.party_id,
-        peers=peers.cards(site.db).keys(),
+        peers=cards.keys(),
         seed=secrets.randbits(32),
         trained=model.trained if model else None,
         deployed_dsl=model.dsl if model else None,
     )
     assert isinstance(conf, dict)  # or plan_job would have refused it
     conf = {key: value for key, value in conf.items() if key != "dsl"}
-    documents = Documents(plan=planned.plan, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
+    seal_keys = {party: card.seal_key for party, card in cards.items() if party in planned.plan.parties}
+    plan = planned.plan.model_copy(update={"seal_keys": seal_keys})
+    documents = Documents(plan=plan, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
     return Checked(documents, (*planned.notes, *_scaled_down(site, planned)))
 
 
@@ -82,7 +86,7 @@ def stop(site: Site, job_id: str, patience: float = 2.0) -> tuple[Job, bool]:
         job = jobs.get(site.db, job_id)
         stopping = job.status.outcome is None
         if stopping:
-            cause = Cause("stopped", job.coordinator if job.party is None else job.party)
+            cause = Cause("stopped", job.own_party)
             job = jobs.save(site.db, job, halt(job, State.CANCELED, cause), time.time())
     site.wake()
     give_up = time.monotonic() + patience

@@ -61,7 +61,7 @@ def add(site: Site, value: object, *, replace: bool = False) -> Card:
     if new.party_id == own.party_id or new.certificate == own.certificate:
         raise Invalid(f"That card has this site's own party id or key ({own.party_id}). Add the other site's card.")
     with site.db.writing():
-        for known in _cards(site):
+        for known in identity.pinned(site.db).values():
             if known.party_id != new.party_id and known.certificate == new.certificate:
                 raise Conflict(f"That key already belongs to party {known.party_id}.")
             if known.party_id == new.party_id and known.fingerprint != new.fingerprint and not replace:
@@ -77,11 +77,7 @@ def add(site: Site, value: object, *, replace: bool = False) -> Card:
 def listing(site: Site) -> list[Peer]:
     health = site.health()
     unknown = LinkHealth(up=False, problem=health.problem or "not dialled yet")
-    return [Peer(known, health.links.get(known.party_id, unknown)) for known in _cards(site)]
-
-
-def _cards(site: Site) -> list[Card]:
-    return [Card.model_validate_json(text) for text in peers.cards(site.db).values()]
+    return [Peer(known, health.links.get(known.party_id, unknown)) for known in identity.pinned(site.db).values()]
 
 
 def _split(address: str) -> tuple[str, int | None]:

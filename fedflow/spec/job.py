@@ -1,7 +1,7 @@
 """All that a site holds about one job, as values. Times are seconds on this site's own clock."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from fedflow.spec.causes import Cause
 from fedflow.spec.members import Member
@@ -38,6 +38,16 @@ class Cost:
     waiting_seconds: float = 0.0  # for other members' messages
     cpu_seconds: float = 0.0
     peak_memory_mb: float = 0.0
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How an attempt's process ended: well, or with one of the codes in `causes`."""
+
+    code: str | None = None
+    detail: str | None = None
+    outputs: tuple[Output, ...] = ()
+    cost: Cost | None = None
 
 
 @dataclass(frozen=True)
@@ -109,7 +119,6 @@ class Status:
     slots: int = 0  # held here
     followers: dict[int, Follower] = field(default_factory=dict)
     heard: tuple[int, int] | None = None  # the epoch and revision of the newest snapshot
-    revision: int = 0  # of what this site tells the others
 
 
 @dataclass(frozen=True)
@@ -120,7 +129,7 @@ class Job:
     created: float
     status: Status
     attempts: tuple[Attempt, ...]  # of all members at the coordinator, elsewhere of this site's
-    version: int = 0  # of the stored row, for compare-and-set
+    version: int = 0  # of the stored row: guards writes, and is the revision of what this site tells others
 
     @property
     def coordinator(self) -> int:
@@ -129,6 +138,10 @@ class Job:
     @property
     def coordinating(self) -> bool:
         return self.hosts(self.coordinator)
+
+    @property
+    def own_party(self) -> int:
+        return self.coordinator if self.party is None else self.party
 
     @property
     def lane(self) -> tuple[int, ...]:
@@ -179,9 +192,15 @@ def new_job(job_id: str, plan: Plan, party: int | None, now: float, remaining: f
     return Job(job_id, plan, party, now, status, attempts)
 
 
+def with_status(job: Job, **changes: Any) -> Job:
+    """The job with these fields of its status changed; the same object if they are as they were."""
+    if all(getattr(job.status, name) == value for name, value in changes.items()):
+        return job
+    return replace(job, status=replace(job.status, **changes))
+
+
 def halt(job: Job, state: State, cause: Cause | None) -> Job:
     """Decide how the job ends, unless that is decided: the first cause stands."""
     if job.status.outcome is not None:
         return job
-    status = replace(job.status, outcome=Outcome(state, cause), confirmed=job.coordinating, phase="active")
-    return replace(job, status=status)
+    return with_status(job, outcome=Outcome(state, cause), confirmed=job.coordinating, phase="active")

@@ -10,6 +10,7 @@ from fedflow.spec.members import MAX_PARTY_ID, Member
 Json = dict[str, Any]
 Name = Annotated[str, StringConstraints(pattern=NAME)]
 JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
+SealKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 DEFAULT_TIMEOUT = 259_200.0
 
 
@@ -66,6 +67,7 @@ class Plan(Record):
     cores: int = Field(1, ge=1)  # slots to reserve at each site, capped there by what it has
     parallelism: int | None = Field(None, ge=1)  # components at once; None is no limit
     seed: int = Field(0, ge=0)
+    seal_keys: dict[int, SealKey] = Field(default_factory=dict)  # of the other sites, as the coordinator pinned them
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -1,0 +1,19 @@
+"""What the scheduler needs from whatever runs attempts."""
+
+from typing import Protocol
+
+from fedflow.home import AttemptKey
+from fedflow.runtime.assignment import Assignment
+from fedflow.spec.job import Exit
+
+
+class Executor(Protocol):
+    """No call waits for an attempt. `poll` and `stop` also work on attempts that an earlier server launched."""
+
+    def launch(self, assignment: Assignment) -> None: ...
+
+    def poll(self, key: AttemptKey) -> Exit | None:
+        """None while the attempt may be running. An Exit promises that nothing of it runs, or ever will."""
+
+    def stop(self, key: AttemptKey) -> None:
+        """Ask the attempt to end, with the code `lost`. May be repeated."""

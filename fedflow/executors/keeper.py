@@ -1,0 +1,143 @@
+"""The small parent of an attempt. It outlives the server, ends the attempt when told or late, and records the exit.
+
+The keeper leads a session of its own. The task is its child, and leads a process group in that session.
+"""
+
+import ctypes
+import os
+import resource
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+import psutil
+
+from fedflow import doorbell
+from fedflow.executors import record, task
+from fedflow.runtime.assignment import Assignment
+from fedflow.spec.job import Cost, Exit
+
+_LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when no server is there
+_OUTSIDE_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_PR_SET_CHILD_SUBREAPER = 36
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def in_child(body: Callable[[], None]) -> NoReturn:
+    """Run the rest of a forked process, which must never return into its parent's code."""
+    status = 1
+    try:
+        body()
+        status = 0
+    except BaseException:  # noqa: BLE001 - reported, and then the process ends
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def keep(assignment: Assignment) -> None:
+    os.setsid()
+    home, folder = assignment.site, assignment.site.attempt(assignment.key)
+    signals = _catch_signals()
+    _redirect(assignment)
+    claimed = record.claim(folder)
+    if claimed is None:
+        return
+    if _prctl:  # so that descendants that leave the group can still be found
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    result, result_end = os.pipe()
+
+    def run_task() -> None:
+        claimed.close()
+        os.setpgid(0, 0)
+        os.chdir(folder)
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGTERM, signal.SIGCHLD):
+            signal.signal(number, signal.SIG_DFL)
+        exit = task.run(assignment)
+        with suppress(OSError):
+            sys.stdout.flush()
+        os.write(result_end, record.EXIT.dump_json(exit))
+
+    if (pid := os.fork()) == 0:
+        in_child(run_task)
+    with suppress(OSError):  # whichever of the two runs first makes the group
+        os.setpgid(pid, pid)
+
+    status, usage, stopped = _watch(pid, signals, assignment)
+    _kill_descendants(pid)
+    record.close(claimed, _exit(status, usage, stopped, result))
+    doorbell.ring(home.socket)
+
+
+def _catch_signals() -> int:
+    """A descriptor that yields the number of each SIGTERM and SIGCHLD."""
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+    for number in (signal.SIGTERM, signal.SIGCHLD):
+        signal.signal(number, lambda *_: None)
+    return read_end
+
+
+def _redirect(assignment: Assignment) -> None:
+    log = os.open(assignment.site.log(assignment.key), os.O_WRONLY | os.O_APPEND)
+    for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (log, 1), (log, 2)):
+        os.dup2(source, target)
+
+
+def _watch(pid: int, signals: int, assignment: Assignment) -> tuple[int, resource.struct_rusage, bool]:
+    stop_at, kill_at = time.monotonic() + assignment.remaining_seconds + _LATE, None
+    while True:
+        ended, status, usage = os.wait4(pid, os.WNOHANG)
+        if ended:
+            return status, usage, kill_at is not None
+        now = time.monotonic()
+        if kill_at is None and now >= stop_at:
+            kill_at = now + assignment.grace_seconds
+            _signal_group(pid, signal.SIGTERM)
+        elif kill_at is not None and now >= kill_at:
+            _signal_group(pid, signal.SIGKILL)
+        pause = min(1.0, max(0.01, (stop_at if kill_at is None else kill_at) - now))
+        if select.select([signals], [], [], pause)[0] and signal.SIGTERM in os.read(signals, 256):
+            stop_at = now
+
+
+def _signal_group(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _kill_descendants(group: int) -> None:
+    _signal_group(group, signal.SIGKILL)
+    while True:
+        try:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+        except ChildProcessError:
+            return
+        for descendant in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                descendant.kill()
+        time.sleep(0.005)
+
+
+def _exit(status: int, usage: resource.struct_rusage, stopped: bool, result: int) -> Exit:
+    code = os.waitstatus_to_exitcode(status)
+    if code == 0 and select.select([result], [], [], 0)[0]:
+        exit = record.EXIT.validate_json(os.read(result, 65_536))
+    elif stopped or -code in _OUTSIDE_KILLS:
+        exit = Exit("lost", "the task's process was killed")
+    elif code < 0:
+        exit = Exit("crashed", f"the task's process died of signal {-code} ({signal.strsignal(-code)})")
+    else:
+        exit = Exit("crashed", f"the task's process exited with status {code} and no result")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    cost = replace(exit.cost or Cost(), cpu_seconds=usage.ru_utime + usage.ru_stime, peak_memory_mb=megabytes)
+    return replace(exit, cost=cost)

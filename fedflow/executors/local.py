@@ -1,0 +1,117 @@
+"""Run attempts as processes of this machine."""
+
+import logging
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from fedflow.executors import record
+from fedflow.home import AttemptKey, Home, publish
+from fedflow.runtime.assignment import Assignment
+from fedflow.spec.errors import Unavailable
+from fedflow.spec.job import Exit
+
+log = logging.getLogger(__name__)
+_CLAIM_SECONDS = 30.0
+# A library's thread pool does not survive a fork, and tasks share the machine by slots.
+_ONE_THREAD = {
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+}
+
+
+class LocalExecutor:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._server = self._start_fork_server()
+        self._unclaimed: dict[AttemptKey, float] = {}  # sent to the fork server, and when
+
+    def wait_until_ready(self) -> None:
+        assert self._server.stdout
+        select.select([self._server.stdout], [], [], 120)
+        if not self._server.stdout.read(1):
+            raise Unavailable("The process that starts tasks failed; the lines above say why.")
+
+    def launch(self, assignment: Assignment) -> None:
+        key, text = assignment.key, assignment.model_dump_json().encode()
+        with publish(self._home.attempt(key) / "assignment.json", durable=False) as file:
+            file.write(text)
+        with publish(self._home.log(key), durable=False):
+            pass
+        self.revive()
+        assert self._server.stdin
+        with suppress(BrokenPipeError):  # `poll` will find the attempt lost
+            self._server.stdin.write(text + b"\n")
+            self._server.stdin.flush()
+        self._unclaimed[key] = time.monotonic()
+
+    def poll(self, key: AttemptKey) -> Exit | None:
+        folder = self._home.attempt(key)
+        seen = record.read(folder)
+        if seen is None:
+            sent = self._unclaimed.get(key)
+            if sent is not None and self._server.poll() is None and time.monotonic() - sent < _CLAIM_SECONDS:
+                return None
+            record.revoke(folder)
+            seen = record.read(folder)
+        self._unclaimed.pop(key, None)
+        if seen and (seen.exit or seen.alive):
+            return seen.exit
+        if seen is None or seen.pid is None:
+            return Exit("lost", "the attempt was never started: the server or its fork server went away")
+        return None if _kill_orphans(seen) else Exit("lost", "the attempt's processes vanished")
+
+    def stop(self, key: AttemptKey) -> None:
+        folder = self._home.attempt(key)
+        record.revoke(folder)
+        seen = record.read(folder)
+        if seen and seen.alive and seen.pid:
+            with suppress(ProcessLookupError):
+                os.kill(seen.pid, signal.SIGTERM)
+
+    def revive(self) -> None:
+        if self._server.poll() is not None:
+            log.warning("The fork server ended with status %s; starting another", self._server.returncode)
+            self.close()
+            self._server, self._unclaimed = self._start_fork_server(), {}
+
+    def close(self) -> None:
+        """Attempts go on; the next server adopts them."""
+        self._server.kill()
+        with suppress(BrokenPipeError), self._server:
+            pass
+
+    def _start_fork_server(self) -> subprocess.Popen[bytes]:
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("FEDFLOW_")}
+        return subprocess.Popen(
+            # The home is named only so that `ps` shows whose processes these are.
+            [sys.executable, "-P", "-u", "-m", "fedflow.executors.fork_server", str(self._home.root)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment | _ONE_THREAD,
+            start_new_session=True,
+        )
+
+
+def _kill_orphans(seen: record.Seen) -> bool:
+    """Kill what a dead keeper left in its session. True while any of it remains."""
+    if seen.boot_time is None or abs(psutil.boot_time() - seen.boot_time) > 60:
+        return False
+    members = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == seen.pid and process.status() != psutil.STATUS_ZOMBIE:
+                members.append(process)
+    if any(process.pid == seen.pid for process in members):
+        return False  # a live leader is not the dead keeper: the number has been reused
+    for process in members:
+        with suppress(psutil.Error):
+            process.kill()
+    return bool(members)

@@ -1,0 +1,47 @@
+"""The body of an attempt's process: run the module's function for this member, and say how it went."""
+
+import errno
+import faulthandler
+import logging
+import time
+
+from fedflow.components import catalog
+from fedflow.logs import start_logging
+from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.attempt import AttemptContext
+from fedflow.runtime.context import load_function
+from fedflow.spec.causes import SENTENCES, TaskError
+from fedflow.spec.job import Cost, Exit
+
+log = logging.getLogger("fedflow.task")
+_LONGEST_DETAIL = 800
+
+
+def run(assignment: Assignment) -> Exit:
+    """Standard error is the attempt's log."""
+    start_logging()
+    faulthandler.enable()
+    module = catalog.installed()[assignment.module]
+    context = AttemptContext(module, assignment)
+    startup = max(0.0, time.time() - assignment.launched)
+    log.info("%s starts as %s, attempt %d", module.name, assignment.member, assignment.attempt)
+    try:
+        parameters = module.parameters.model_validate(assignment.parameters)
+        load_function(module.roles[assignment.member.role])(context, parameters)
+        context.finish()
+    except Exception as error:
+        code, detail = _explain(error)
+        log.error("%s", detail, exc_info=not isinstance(error, TaskError))
+        return Exit(code, detail[:_LONGEST_DETAIL], cost=Cost(startup, context.waiting_seconds))
+    log.info("%s is done", module.name)
+    return Exit(outputs=tuple(context.outputs.values()), cost=Cost(startup, context.waiting_seconds))
+
+
+def _explain(error: Exception) -> tuple[str, str]:
+    if isinstance(error, TaskError):
+        return error.code if error.code in SENTENCES else "module_error", str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "disk_full", "the disk is full"
+    if isinstance(error, MemoryError):
+        return "out_of_memory", "the task ran out of memory"
+    return "module_error", f"{type(error).__name__}: {error}".encode(errors="replace").decode()

@@ -1,0 +1,89 @@
+"""The site process's own socket, where its tasks send and receive, and the API asks for a tick or for its health."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from fedflow.federation import letters, streams
+from fedflow.federation.letters import Letter
+from fedflow.federation.mailboxes import Mailboxes
+from fedflow.spec import frames
+from fedflow.spec.causes import TaskError
+from fedflow.spec.errors import Forbidden
+from fedflow.spec.health import Health
+
+
+class Counter:
+    def __init__(self, mailboxes: Mailboxes, wake: Callable[[], None], health: Callable[[], Health]) -> None:
+        self._mailboxes, self._wake, self._health = mailboxes, wake, health
+
+    async def listen(self, path: Path) -> asyncio.Server:
+        """Only the site's own user can reach the socket, which is all the authentication that it has."""
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        folder = path.parent.lstat()
+        if folder.st_uid != os.getuid() or folder.st_mode & 0o077:
+            raise Forbidden(f"{path.parent} must belong to this user, and be closed to others (mode 700).")
+        path.unlink(missing_ok=True)
+        return await asyncio.start_unix_server(self._serve, path, limit=streams.CHUNK, backlog=1024)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        handed: Letter | None = None
+        handing: asyncio.Task[None] | None = None
+        try:
+            while True:
+                header, size = await streams.read_head(reader)
+                if handed:  # another request shows that the task has read it
+                    self._mailboxes.remove(handed)
+                    handed = None
+                if header["op"] == "send":
+                    writer.write(await self._take(letters.parse(header.get("letter")), reader, size))
+                elif header["op"] == "receive":
+                    # In a task of its own, so that this loop still notices a receiver that dies while it waits.
+                    handed = letters.parse(header.get("letter"))
+                    handing = asyncio.create_task(self._hand(handed, writer))
+                elif header["op"] == "health":
+                    writer.write(frames.head({"op": "health", "health": self._health().model_dump(mode="json")}))
+                elif header["op"] == "wake":
+                    self._wake()
+                else:
+                    raise frames.FrameError("unknown op")
+        except (ConnectionError, asyncio.CancelledError):
+            pass
+        finally:
+            if handing:
+                handing.cancel()
+            writer.close()
+
+    async def _take(self, letter: Letter, reader: asyncio.StreamReader, size: int) -> bytes:
+        draft = self._mailboxes.draft(letter, None)
+        try:
+            async for chunk in streams.read_body(reader, size):
+                draft.write(chunk)
+            self._mailboxes.post(letter, draft)
+        except TaskError as error:
+            return _refusal(error)
+        except BaseException:
+            draft.discard()
+            raise
+        return frames.head({"op": "sent"})
+
+    async def _hand(self, letter: Letter, writer: asyncio.StreamWriter) -> None:
+        # The file is gone only if the attempt is over, and then its task is about to be stopped.
+        with suppress(ConnectionError, FileNotFoundError):
+            try:
+                await self._mailboxes.arrival(letter)
+            except TaskError as error:
+                writer.write(_refusal(error))
+                return
+            with self._mailboxes.path(letter).open("rb", buffering=0) as file:
+                head = frames.head({"op": "letter"}, os.fstat(file.fileno()).st_size)
+                writer.write(head + file.read(streams.CHUNK))
+                while chunk := file.read(streams.CHUNK):
+                    await writer.drain()
+                    writer.write(chunk)
+
+
+def _refusal(error: TaskError) -> bytes:
+    return frames.head({"op": "error", "code": error.code, "detail": error.detail})

@@ -1,0 +1,34 @@
+"""All that an attempt's process is told. It holds no secret."""
+
+from fedflow.home import AttemptKey, Home
+from fedflow.spec.members import Member
+from fedflow.spec.plan import Json, Record
+
+
+class Assignment(Record):
+    home: str
+    job_id: str
+    component: str
+    member: Member
+    attempt: int
+    module: str
+    parameters: Json
+    members: tuple[Member, ...]
+    inputs: dict[str, dict[str, str]]  # input -> source -> path under the home
+    model: str | None
+    data_outputs: tuple[str, ...]
+    model_output: str | None
+    seed: int
+    cores: int
+    launched: float
+    remaining_seconds: float
+    grace_seconds: float
+    checkpoint_seconds: float
+
+    @property
+    def key(self) -> AttemptKey:
+        return AttemptKey(self.job_id, self.component, self.member, self.attempt)
+
+    @property
+    def site(self) -> Home:
+        return Home.at(self.home)

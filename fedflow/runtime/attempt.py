@@ -1,0 +1,136 @@
+"""The Context of a real attempt: files in the site's home, and messages through the site's socket."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fedflow import doorbell
+from fedflow.home import publish
+from fedflow.runtime import wire
+from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.context import Context
+from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
+from fedflow.spec.causes import TaskError
+from fedflow.spec.job import Output
+from fedflow.spec.members import Member
+from fedflow.spec.module import Module
+from fedflow.spec.plan import Json
+from fedflow.spec.results import Point, Result
+
+_KEPT_CHECKPOINTS = 3  # members can be a checkpoint apart when an attempt dies
+
+
+class AttemptContext(Context):
+    def __init__(self, module: Module, assignment: Assignment) -> None:
+        run = {"attempt": assignment.attempt, "seed": assignment.seed, "cores": assignment.cores}
+        super().__init__(module, assignment.member, assignment.members, **run)
+        self.outputs: dict[tuple[str, str], Output] = {}
+        self.waiting_seconds = 0.0
+        self._assignment, self._home, self._key = assignment, assignment.site, assignment.key
+        self._connection: socket.socket | None = None
+        self._checkpointed = time.monotonic()
+
+    def read_all(self, name: str) -> dict[str, Table]:
+        paths = self._assignment.inputs.get(name, {})
+        return {source: read_parquet(self._home.root / path) for source, path in paths.items()}
+
+    def read_model(self) -> Json | None:
+        path = self._assignment.model
+        return None if path is None else dict(json.loads((self._home.root / path).read_bytes()))
+
+    def write(self, table: Table, position: int = 0) -> None:
+        for name in self._assignment.data_outputs[position : position + 1]:
+            path = self._home.output_tables(self._key) / f"{name}.parquet"
+            with publish(path) as file:
+                write_parquet(table, file)
+            self._add(Output(name, "table", self._relative(path), len(table)))
+
+    def pass_on(self, name: str) -> None:
+        path = next(iter(self._assignment.inputs.get(name, {}).values()), None)
+        if path is None:
+            raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}")
+        for output in self._assignment.data_outputs[:1]:
+            self._add(Output(output, "table", path, count_rows(self._home.root / path)))
+
+    def write_model(self, model: Json) -> None:
+        if name := self._assignment.model_output:
+            path = self._home.output_model(self._key)
+            _write_json(path, model)
+            self._add(Output(name, "model", self._relative(path)))
+
+    def summarize(self, summary: Json) -> None:
+        _write_json(self._home.summary(self._key), summary)
+
+    def report(self, result: Result | Point) -> None:
+        with self._home.results(self._key).open("ab") as file:
+            file.write(result.model_dump_json().encode() + b"\n")
+
+    def finish(self) -> None:
+        """Make the results as durable as the outputs, before the attempt is called a success."""
+        if (results := self._home.results(self._key)).exists():
+            with results.open("ab") as file:
+                os.fsync(file.fileno())
+
+    def checkpoint_due(self) -> bool:
+        return time.monotonic() - self._checkpointed >= self._assignment.checkpoint_seconds
+
+    def save_checkpoint(self, step: int, state: Any) -> None:
+        with publish(self._checkpoint(step)) as file:
+            file.writelines(wire.encode(state))
+        for old in [saved for saved in self.checkpoints() if saved <= step][:-_KEPT_CHECKPOINTS]:
+            self._checkpoint(old).unlink()
+        self._checkpointed = time.monotonic()
+
+    def checkpoints(self) -> list[int]:
+        return sorted(int(path.stem) for path in self._home.checkpoints(self._key).glob("*.checkpoint"))
+
+    def load_checkpoint(self, step: int) -> Any:
+        return wire.decode(bytearray(self._checkpoint(step).read_bytes()))
+
+    def _post(self, receiver: Member, kind: str, sequence: int, pieces: list[wire.Buffer]) -> None:
+        self._call("send", [self.member, receiver, kind, sequence], pieces)
+
+    def _fetch(self, sender: Member, kind: str, sequence: int) -> wire.Buffer:
+        started = time.monotonic()
+        try:
+            return self._call("receive", [sender, self.member, kind, sequence])
+        finally:
+            self.waiting_seconds += time.monotonic() - started
+
+    def _call(self, op: str, address: list[Any], body: Sequence[wire.Buffer] = ()) -> bytearray:
+        """Both requests may be repeated, so a restart of the server only delays them."""
+        key = self._key
+        header = {"op": op, "letter": [key.job_id, key.component, key.attempt, *address]}
+        while True:
+            try:
+                self._connection = self._connection or doorbell.connect(self._home.socket)
+                reply, data = doorbell.call(self._connection, header, body)
+            except (ConnectionError, FileNotFoundError):
+                if self._connection:
+                    self.log.warning("The site's server went away; waiting for it to return")
+                    self._connection.close()
+                    self._connection = None
+                time.sleep(0.1)
+                continue
+            if reply["op"] == "error":
+                raise TaskError(reply["code"], reply["detail"])
+            return data
+
+    def _add(self, output: Output) -> None:
+        self.outputs[output.kind, output.name] = output
+
+    def _relative(self, path: Path) -> str:
+        return str(path.relative_to(self._home.root))
+
+    def _checkpoint(self, step: int) -> Path:
+        return self._home.checkpoints(self._key) / f"{step:d}.checkpoint"
+
+
+def _write_json(path: Path, value: Json) -> None:
+    text = json.dumps(value, allow_nan=False)
+    with publish(path) as file:
+        file.write(text.encode())

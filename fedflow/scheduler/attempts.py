@@ -1,0 +1,73 @@
+"""Every site's decisions about its own attempts: make them follow the coordinator's orders."""
+
+from dataclasses import replace
+
+from fedflow.spec.causes import Cause
+from fedflow.spec.job import Attempt, Exit, Job
+from fedflow.spec.states import State
+
+
+def is_wanted(job: Job, attempt: Attempt) -> bool:
+    """False for an attempt that should be stopped, or never started."""
+    step = job.status.steps[attempt.component]
+    return job.status.outcome is None and attempt.number == step.attempt and not step.state.ended
+
+
+def follow(job: Job, now: float) -> Job:
+    attempts = (*job.attempts, *_new_attempts(job, now))
+    followed = tuple(attempt if attempt.state.ended else _follow(job, attempt, now) for attempt in attempts)
+    return job if followed == job.attempts else replace(job, attempts=followed)
+
+
+def record_exit(job: Job, attempt: Attempt, exit: Exit, now: float) -> Job:
+    cause = (
+        Cause(exit.code, attempt.member.party, attempt.member.role, attempt.component, exit.detail)
+        if exit.code
+        else None
+    )
+    if exit.code is None:
+        state = State.SUCCESS
+    elif exit.code != "lost" or is_wanted(job, attempt):
+        state = State.FAILED
+    else:  # it ended because this site stopped it
+        timed_out = job.status.outcome is not None and job.status.outcome.state is State.TIMEOUT
+        state, cause = State.TIMEOUT if timed_out else State.CANCELED, None
+    ended = replace(_end(attempt, state, now), cause=cause, cost=exit.cost, outputs=exit.outputs)
+    return replace(job, attempts=tuple(ended if other.key == attempt.key else other for other in job.attempts))
+
+
+def _new_attempts(job: Job, now: float) -> list[Attempt]:
+    """One for each number up to the ordered one, so that a site that missed an order still accounts for it."""
+    new: list[Attempt] = []
+    for component in job.plan.components:
+        ordered = job.status.steps[component.name].attempt
+        for member in component.runners if ordered else ():
+            if latest := job.latest(component.name, member):
+                numbers = range(latest.number + 1, ordered + 1)
+                new += (Attempt(component.name, member, number, State.WAITING, now) for number in numbers)
+    return new
+
+
+def _follow(job: Job, attempt: Attempt, now: float) -> Attempt:
+    member = attempt.member
+    if not job.hosts(member.party):
+        follower = job.status.followers[member.party]
+        will_not_report = job.status.outcome is not None and (follower.closed or not follower.told)
+        return _end(attempt, State.CANCELED, now) if will_not_report else attempt
+    if attempt.state is not State.WAITING:
+        return attempt
+    if not is_wanted(job, attempt):
+        return _end(attempt, State.CANCELED, now)
+    if job.status.steps[attempt.component].state is not State.RUNNING:
+        return attempt
+    if not job.status.reservation.held:
+        # Waiting for slots here, while the other members hold theirs, would break the order that prevents deadlock.
+        cause = Cause("slot_released", member.party, member.role, attempt.component)
+        return replace(_end(attempt, State.FAILED, now), cause=cause)
+    if any(other.component == attempt.component and other.member == member for other in job.running_here):
+        return attempt
+    return replace(attempt, state=State.RUNNING, started=max(now, attempt.created))
+
+
+def _end(attempt: Attempt, state: State, now: float) -> Attempt:
+    return replace(attempt, state=state, ended=max(now, attempt.started or attempt.created))

@@ -1,0 +1,54 @@
+"""The scheduler's core: from jobs as they are to jobs as they should be. No I/O, and the clock is an argument."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fedflow.scheduler import admission, attempts, steps
+from fedflow.spec.causes import Cause
+from fedflow.spec.job import Job, halt, with_status
+from fedflow.spec.states import State
+
+
+@dataclass(frozen=True)
+class World:
+    now: float
+    slots: int
+    reachable: frozenset[int] = frozenset()  # the parties whose links are up
+    unrenewed: frozenset[str] = frozenset()  # the jobs whose coordinator has gone quiet
+
+
+def decide(jobs: Sequence[Job], world: World) -> list[Job]:
+    """Apply every rule until none changes anything. The jobs come back in the order of their arrival here."""
+    current = sorted((_notice(job, world) for job in jobs), key=lambda job: (job.created, job.id))
+    while True:
+        moved = admission.grant(admission.ask(current, world.reachable), world.slots)
+        moved = [_advance(job, world) for job in moved]
+        if moved == current:
+            return current
+        current = moved
+
+
+def _notice(job: Job, world: World) -> Job:
+    if job.status.phase == "parked":
+        job = with_status(job, phase="active")
+    if world.now >= job.status.deadline:
+        job = halt(job, State.TIMEOUT, Cause("timeout", job.own_party))
+    return admission.expire(job) if job.id in world.unrenewed else job
+
+
+def _advance(job: Job, world: World) -> Job:
+    if job.coordinating:
+        job = steps.start(steps.conclude(job), world.now)
+    job = admission.release(attempts.follow(job, world.now))
+    return _finish(job, world.now)
+
+
+def _finish(job: Job, now: float) -> Job:
+    """A job shows its end only once nothing of it runs here."""
+    status = job.status
+    if status.outcome is None or not status.confirmed or job.running_here:
+        return job
+    if not status.state.ended:
+        job = with_status(job, state=status.outcome.state, ended=max(now, status.started or job.created))
+    owed = any(follower.told and not follower.closed for follower in status.followers.values())
+    return with_status(job, phase="active" if owed else "closed")

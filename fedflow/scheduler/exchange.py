@@ -1,0 +1,126 @@
+"""The scheduler's side of the links: take in snapshots and reports, and send this site's own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from fedflow.home import Home
+from fedflow.scheduler import protocol
+from fedflow.scheduler.enrol import enrol
+from fedflow.scheduler.outbox import Outbox
+from fedflow.scheduler.protocol import Report, Snapshot
+from fedflow.spec.job import Documents, Job, new_job
+from fedflow.spec.module import Module
+from fedflow.spec.planning import conf_for_party
+from fedflow.store import job_folders, jobs
+from fedflow.store.database import Database
+
+log = logging.getLogger(__name__)
+RENEWAL_SECONDS = 15.0
+News = dict[tuple[str, int], Snapshot | Report]  # by job and sender
+
+
+class Exchange:
+    def __init__(
+        self,
+        db: Database,
+        home: Home,
+        party: int | None,
+        modules: Mapping[str, Module],
+        epoch: int,
+        send: Callable[[int, dict[str, Any]], None],
+    ) -> None:
+        self._db, self._home, self._party, self._modules, self._send = db, home, party, modules, send
+        self._outbox = Outbox(epoch)
+        self._lock = threading.Lock()
+        self._news: News = {}
+        self._reconnected: set[int] = set()
+        self._renewed: dict[str, float] = {}
+
+    def receive(self, party: int, header: dict[str, Any]) -> None:
+        """Called from the links' thread."""
+        try:
+            message = (Snapshot if header["op"] == "snapshot" else Report).model_validate(header)
+        except ValidationError as error:
+            log.warning("Party %s sent a malformed %s: %s", party, header["op"], error.errors()[0]["msg"])
+            return
+        with self._lock:
+            self._news[message.job_id, party] = message
+
+    def reconnected(self, party: int) -> None:
+        """Called from the links' thread."""
+        with self._lock:
+            self._reconnected.add(party)
+
+    def peek(self) -> News:
+        with self._lock:
+            return dict(self._news)
+
+    def settle(self, news: News) -> None:
+        """Drop what a tick has stored, keeping whatever arrived meanwhile."""
+        with self._lock:
+            self._news = {key: message for key, message in self._news.items() if news.get(key) is not message}
+
+    def enrol_new(self, news: News, known: dict[str, Job], now: float) -> None:
+        """Add to `known` the jobs that peers have just introduced, and refuse those that cannot be taken."""
+        for (job_id, party), snapshot in news.items():
+            if not isinstance(snapshot, Snapshot) or self._party is None:
+                continue
+            if job_id not in known and (job := self._enrol(party, snapshot, now)):
+                known[job_id] = job
+            if job_id not in known or known[job_id].coordinator != party:
+                self._send(party, protocol.refusal(job_id, self._party).model_dump(mode="json"))
+
+    def apply(self, news: News, current: dict[str, Job], now: float) -> None:
+        for (job_id, party), message in news.items():
+            job = current.get(job_id)
+            if job and isinstance(message, Report):
+                current[job_id] = protocol.take_report(job, party, message, now)
+            elif job and isinstance(message, Snapshot) and job.coordinator == party:
+                current[job_id] = protocol.take_snapshot(job, message, now)
+                self._renewed[job_id] = time.monotonic()
+
+    def unrenewed(self, current: Iterable[Job]) -> frozenset[str]:
+        clock = time.monotonic()
+        self._renewed = {job.id: self._renewed.get(job.id, clock) for job in current if not job.coordinating}
+        return frozenset(job_id for job_id, at in self._renewed.items() if clock - at > RENEWAL_SECONDS)
+
+    def tell(self, current: Iterable[Job], reachable: frozenset[int], now: float) -> None:
+        with self._lock:
+            reconnected, self._reconnected = self._reconnected, set()
+        for party, job, message in self._outbox.due(current, reconnected, time.monotonic()):
+            if party not in reachable:
+                continue
+            if isinstance(message, Snapshot) and message.introduces:
+                remaining = max(0.0, job.status.deadline - now)
+                introduction = {"documents": self._documents_for(job, party), "remaining_seconds": remaining}
+                message = message.model_copy(update=introduction)
+            self._send(party, message.model_dump(mode="json"))
+
+    def _documents_for(self, job: Job, party: int) -> dict[str, Any]:
+        documents = jobs.documents(self._db, job.id)
+        own = {"plan": job.plan.for_party(party), "conf": conf_for_party(documents.conf, job.plan, party)}
+        return documents.model_copy(update=own).model_dump(mode="json")
+
+    def _enrol(self, party: int, snapshot: Snapshot, now: float) -> Job | None:
+        try:
+            documents = Documents.model_validate(snapshot.documents)
+        except ValidationError as error:
+            log.warning(
+                "Job %s of party %s is unknown or malformed: %s", snapshot.job_id, party, error.errors()[0]["msg"]
+            )
+            return None
+        plan = documents.plan
+        if plan.initiator.party != party or self._party not in plan.parties:
+            log.warning(
+                "Party %s sent job %s, which it did not initiate or this site is not in", party, snapshot.job_id
+            )
+            return None
+        job = new_job(snapshot.job_id, plan, self._party, now, snapshot.remaining_seconds)
+        job = enrol(self._db, job, documents, self._modules)
+        job_folders.write(self._db, self._home, job, documents)
+        return job

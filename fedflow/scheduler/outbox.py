@@ -1,0 +1,48 @@
+"""Choose which snapshots and reports to send: each when it changes, and again now and then in case it was lost."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from fedflow.scheduler import protocol
+from fedflow.scheduler.protocol import Report, Snapshot
+from fedflow.spec.job import Job
+
+RESEND_SECONDS = 2.0
+
+
+class _Sent(NamedTuple):
+    content: Snapshot | Report
+    revision: int
+    at: float
+
+
+class Outbox:
+    """Forgetting everything, as a restart does, only causes repeats."""
+
+    def __init__(self, epoch: int) -> None:
+        self._epoch = epoch
+        self._sent: dict[tuple[str, int], _Sent] = {}
+        self._contents: dict[str, tuple[int, dict[int, Snapshot | Report]]] = {}
+
+    def due(
+        self, jobs: Iterable[Job], reconnected: Collection[int], clock: float
+    ) -> Iterator[tuple[int, Job, Snapshot | Report]]:
+        earlier, self._sent = self._sent, {}
+        contents, self._contents = self._contents, {}
+        for job in jobs:
+            known = contents.get(job.id)
+            self._contents[job.id] = (
+                known if known and known[0] == job.version else (job.version, protocol.outgoing(job))
+            )
+            for party, content in self._contents[job.id][1].items():
+                sent = earlier.get((job.id, party))
+                if sent is None or (sent.content is not content and sent.content != content):
+                    sent = _Sent(content, job.version, clock)
+                elif party in reconnected or clock - sent.at >= RESEND_SECONDS:
+                    # A repeat keeps its revision, so that it costs the receiver no write.
+                    sent = _Sent(content, sent.revision, clock)
+                else:
+                    self._sent[job.id, party] = sent
+                    continue
+                self._sent[job.id, party] = sent
+                yield party, job, content.model_copy(update={"stamp": (self._epoch, sent.revision)})

@@ -1,0 +1,159 @@
+"""The site process: the scheduler in one thread, the links and mailboxes on an event loop in another."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from fedflow.executors.local import LocalExecutor
+from fedflow.federation import identity
+from fedflow.federation.counter import Counter
+from fedflow.federation.letters import Route
+from fedflow.federation.links import Links
+from fedflow.federation.mailboxes import Mailboxes
+from fedflow.scheduler.exchange import Exchange
+from fedflow.scheduler.tick import Scheduler
+from fedflow.server import election
+from fedflow.services.site import Site
+from fedflow.spec.errors import Conflict, Unavailable
+from fedflow.spec.health import Health, Load
+from fedflow.store import lease
+
+log = logging.getLogger(__name__)
+POLL_SECONDS = 0.5
+STALL_SECONDS = 10.0
+
+
+def run(site: Site) -> None:
+    sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
+    executor = LocalExecutor(site.home)
+    try:
+        epoch = election.win(site.db)
+        asyncio.run(_SiteProcess(site, executor, epoch).serve())
+    finally:
+        executor.close()
+
+
+class _SiteProcess:
+    def __init__(self, site: Site, executor: LocalExecutor, epoch: int) -> None:
+        self._site, self._executor, self._epoch = site, executor, epoch
+        home, party = site.home, site.settings.party_id
+        self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home))
+        self._exchange = Exchange(site.db, home, party, site.modules, epoch, self._send)
+        self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change)
+        self._scheduler = Scheduler(
+            site.db, home, site.settings, epoch, executor, self._exchange, lambda: self._links.reachable, self._publish
+        )
+        self._woken = threading.Event()
+        self._stopping = False
+        self._ticked = time.monotonic()
+        self._problem: str | None = "this site is starting"
+        self._load: Load | None = None
+
+    async def serve(self) -> None:
+        site = self._site
+        self._loop = asyncio.get_running_loop()
+        self._routed, stop = asyncio.Event(), asyncio.Event()
+        duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
+        duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
+        duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS)
+        duties.start()
+        self._executor.wait_until_ready()
+        ticking = threading.Thread(target=self._tick_when_woken, name="scheduler", daemon=True)
+        ticking.start()
+        self._woken.set()
+
+        # Until the first tick has said which attempts are live, their letters would be dropped.
+        await self._routed.wait()
+        servers = []
+        if site.settings.party_id is not None and site.settings.peer_port:
+            host, port = site.settings.peer_host, site.settings.peer_port
+            try:
+                servers.append(await self._links.listen(host, port))
+            except OSError as error:
+                reason = os.strerror(error.errno or 0)
+                raise Conflict(f"Cannot listen for peers on {host}:{port}: {reason}. See peer_port.") from error
+        servers.append(await Counter(self._mailboxes, self._woken.set, self._health).listen(site.home.socket))
+        log.info("Ready for jobs, with %d slots", site.settings.slots)
+
+        self._loop.add_signal_handler(signal.SIGTERM, stop.set)
+        await stop.wait()
+        self._stopping = True
+        self._woken.set()
+        duties.shutdown(wait=False)
+        ticking.join(5)
+        site.home.socket.unlink(missing_ok=True)
+        for server in servers:
+            server.close()
+
+    def _tick_when_woken(self) -> None:
+        while self._woken.wait() and not self._stopping:
+            self._woken.clear()  # before the tick, so that a wake-up during it causes another
+            try:
+                again = self._tick()
+            except lease.Fenced as error:
+                _abdicate(error)
+            except Exception as error:
+                # The state is in the database, so the next tick starts afresh; meanwhile /healthz says why.
+                problem = f"this site's scheduler cannot work: {error}"
+                if problem != self._problem:
+                    log.error("A tick failed: %s", error, exc_info=not isinstance(error, Unavailable))
+                self._problem = problem
+                time.sleep(0.2)
+            else:
+                self._problem = None
+                if again:
+                    self._woken.set()
+            self._ticked = time.monotonic()
+
+    def _tick(self) -> bool:
+        self._executor.revive()
+        again = self._scheduler.tick()
+        if not self._site.settings.standalone:
+            self._loop.call_soon_threadsafe(self._links.set_cards, identity.pinned(self._site.db))
+        return again
+
+    def _renew(self) -> None:
+        try:
+            lease.renew(self._site.db, self._epoch)
+        except lease.Fenced as error:
+            _abdicate(error)
+        except Unavailable:
+            pass  # ticks report it, and nobody else can take the lease meanwhile
+
+    def _health(self) -> Health:
+        stalled = time.monotonic() - self._ticked > STALL_SECONDS
+        problem = "this site's scheduler has stopped ticking" if stalled else self._problem
+        return Health(problem=problem, load=self._load, links=self._links.health())
+
+    def _publish(self, routes: dict[str, Route], load: Load) -> None:
+        def publish() -> None:
+            self._load = load
+            self._mailboxes.set_routes(routes)
+            self._links.set_load(load)
+            self._routed.set()
+
+        self._loop.call_soon_threadsafe(publish)
+
+    def _send(self, party: int, header: dict[str, Any]) -> None:
+        self._loop.call_soon_threadsafe(self._links.send, party, header)
+
+    def _on_message(self, party: int, header: dict[str, Any]) -> None:
+        self._exchange.receive(party, header)
+        self._woken.set()
+
+    def _on_link_change(self, party: int) -> None:
+        self._exchange.reconnected(party)
+        self._woken.set()
+
+
+def _abdicate(error: lease.Fenced) -> None:
+    """Leave at once, tidying nothing: the socket and the mailboxes are the new scheduler's now."""
+    log.warning("%s", error)
+    os._exit(1)

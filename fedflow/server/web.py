@@ -1,0 +1,37 @@
+"""Serve the Flask application under gunicorn."""
+
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+
+from fedflow.services.site import Site
+
+THREADS = 16
+
+
+def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[], None]) -> None:
+    options = {
+        "bind": [f"fd://{listener.detach()}"],
+        "workers": site.settings.api_workers,
+        "worker_class": "gthread",
+        "threads": THREADS,
+        "certfile": site.settings.tls_certificate,
+        "keyfile": site.settings.tls_key,
+        "graceful_timeout": 3,
+        "loglevel": "warning",
+        "control_socket_disable": True,
+        "post_worker_init": lambda worker: in_worker(),
+    }
+
+    class Application(BaseApplication):  # type: ignore[misc]
+        def load_config(self) -> None:
+            for name, value in options.items():
+                self.cfg.set(name, value)
+
+        def load(self) -> Any:
+            return app
+
+    Application().run()

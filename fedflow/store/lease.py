@@ -1,0 +1,44 @@
+"""One scheduler per database. Taking the lease raises the epoch, which fences every earlier holder."""
+
+from dataclasses import dataclass
+
+from fedflow.spec.errors import Conflict
+from fedflow.store.database import Database
+from fedflow.store.schema import SiteRow
+
+
+class Fenced(Conflict):
+    """Another scheduler has taken over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A holder shows that it lives by raising `renewals`, so nobody compares clocks."""
+
+    epoch: int
+    holder: str | None
+    renewals: int
+
+
+def read(db: Database) -> Lease:
+    return Lease(**db.rows(SiteRow.select(SiteRow.epoch, SiteRow.holder, SiteRow.renewals))[0])
+
+
+def take(db: Database, seen: Lease, holder: str) -> int | None:
+    """The new epoch, unless the lease was renewed or taken since it was seen."""
+    update = SiteRow.update(epoch=seen.epoch + 1, holder=holder)
+    with db.writing():
+        taken = db.change(update.where(SiteRow.epoch == seen.epoch, SiteRow.renewals == seen.renewals))
+    return seen.epoch + 1 if taken else None
+
+
+def renew(db: Database, epoch: int) -> None:
+    with db.writing():
+        check(db, epoch)
+        db.change(SiteRow.update(renewals=SiteRow.renewals + 1))
+
+
+def check(db: Database, epoch: int) -> None:
+    """Inside a transaction, this makes sure that only the holder's writes commit."""
+    if read(db).epoch != epoch:
+        raise Fenced("Another server has taken over the scheduling of this site.")

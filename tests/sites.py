@@ -1,0 +1,203 @@
+"""Real sites for tests and benchmarks: each a `fedflow server` process in its own home, on loopback."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import requests
+
+from fedflow.home import Home
+from fedflow.services import parties
+from fedflow.services.site import Site
+
+ENDED = {"success", "failed", "canceled", "timeout"}
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def need(present, what):
+    """Skip a test for want of something, except in CI, which must have everything."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def wait_for(probe, what="the condition", timeout=60, pause=0.02):
+    """The first true value of `probe()`."""
+    give_up = time.monotonic() + timeout
+    while not (value := probe()):
+        assert time.monotonic() < give_up, f"gave up waiting for {what}"
+        time.sleep(pause)
+    return value
+
+
+class Server:
+    """A site's home, and its server when started. `settings` become FEDFLOW_* variables."""
+
+    def __init__(self, folder, party=None, **settings):
+        self.home, self.party, self.process, self.url = Home.at(folder), party, None, None
+        self.variables = {f"FEDFLOW_{name.upper()}": str(value) for name, value in settings.items()}
+        self.log = self.home.root.with_name(f"{self.home.root.name}.log")
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.http = requests.Session()
+        self.http.trust_env = False
+        if party is not None:
+            self.card = parties.initialise(self.home, party, 0, None, None).model_dump()
+            self.http.headers["Authorization"] = f"Bearer {self.home.token.read_text().strip()}"
+
+    def trust(self, card):
+        """Pin a peer's card, whether or not the server runs."""
+        flags = {name.removeprefix("FEDFLOW_").lower(): value for name, value in self.variables.items()}
+        site = Site.open(self.home, flags)
+        try:
+            parties.add(site, card)
+        finally:
+            site.db.close()
+
+    def launch(self):
+        self.home.url_file.unlink(missing_ok=True)
+        command = [sys.executable, "-m", "fedflow", "server", "--home", str(self.home.root), "--port", "0"]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | self.variables
+            )
+
+    def wait_until_healthy(self):
+        def healthy():
+            assert self.process.poll() is None, self.log.read_text()
+            with suppress(FileNotFoundError, requests.ConnectionError):
+                self.url = self.home.url_file.read_text().strip()
+                return self.http.get(f"{self.url}/healthz", timeout=30).ok
+
+        wait_for(healthy, "the server to start", pause=0.05)
+        return self
+
+    def start(self):
+        self.launch()
+        return self.wait_until_healthy()
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.http.close()
+            self.process.terminate()
+            self.process.wait(30)
+
+    def kill(self):
+        """SIGKILL the server's own processes, and leave its attempts running."""
+        for process in self.own_processes():
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)
+        self.process.wait(30)
+
+    def own_processes(self):
+        supervisor = psutil.Process(self.process.pid)
+        attempts = {process.pid for process in self.attempt_processes()}
+        return [supervisor, *(p for p in supervisor.children(recursive=True) if p.pid not in attempts)]
+
+    def attempt_processes(self):
+        """Every live process in the sessions that this home's keepers recorded."""
+        lines = (path.read_text().partition("\n")[0] for path in self.home.root.glob("jobs/**/process.jsonl"))
+        sessions = {json.loads(line)["pid"] for line in lines if line}
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) in sessions and str(self.home.root) in process.cmdline():
+                    found.append(process)
+        return found
+
+    def close(self):
+        self.stop()
+        self.http.close()
+        for process in self.attempt_processes():
+            with suppress(psutil.Error):
+                process.kill()
+
+    def call(self, method, path, **options):
+        reply = self.http.request(method, f"{self.url}/api/v1{path}", timeout=60, **options)
+        assert reply.ok, reply.text
+        return reply.json()
+
+    def get(self, path, **query):
+        return self.call("GET", path, params=query)
+
+    def upload(self, table, text, **options):
+        return self.call("PUT", f"/tables/{table.replace('.', '/', 1)}", data=text.encode(), params=options)
+
+    def submit(self, conf, dsl):
+        return self.call("POST", "/jobs", json={"conf": conf, "dsl": dsl})["job_id"]
+
+    def job(self, job_id):
+        """The job, or an empty dict while this site has not heard of it."""
+        reply = self.http.get(f"{self.url}/api/v1/jobs/{job_id}", timeout=60)
+        assert reply.status_code in (200, 404), reply.text
+        return reply.json() if reply.ok else {}
+
+    def wait(self, job_id, timeout=120, pause=0.02):
+        def ended():
+            job = self.job(job_id)
+            return job.get("state") in ENDED and not job["provisional"] and job
+
+        return wait_for(ended, f"job {job_id} to end", timeout, pause)
+
+    def wait_for_links(self):
+        wait_for(lambda: all(peer["link"]["up"] for peer in self.get("/parties")["items"]), "the links")
+
+
+@contextmanager
+def running(*servers):
+    try:
+        for server in servers:
+            server.launch()
+        for server in servers:
+            server.wait_until_healthy()
+        yield servers
+    finally:
+        for server in servers:
+            if server.process and server.process.poll() is None:
+                server.http.close()
+                server.process.terminate()
+        for server in servers:
+            server.close()
+
+
+@contextmanager
+def standalone(folder, **settings):
+    with running(Server(folder / "standalone", **settings)) as (server,):
+        yield server
+
+
+@contextmanager
+def paired(folder, party_ids=(9999, 10000), **settings):
+    """The first site is paired with each of the others, which are not paired with each other."""
+    first, *others = servers = [Server(folder / str(party), party, **settings) for party in party_ids]
+    for other in others:
+        first.trust(other.card)
+        other.trust(first.card)
+    with running(*servers):
+        for server in servers:
+            server.wait_for_links()
+        yield servers
+
+
+def probe_job(guest=9999, hosts=(10000,), length=1, job=None, per_host=None, **parameters):
+    """The conf and DSL of a chain of Probe components."""
+    names = [f"probe_{index}" for index in range(length)]
+    components = {name: {"module": "Probe", "output": {"data": ["data"]}} for name in names}
+    for earlier, name in itertools.pairwise(names):
+        components[name]["input"] = {"data": {"data": [f"{earlier}.data"]}}
+    conf = {
+        "dsl_version": 2,
+        "initiator": {"role": "guest", "party_id": guest},
+        "role": {"guest": [guest], **({"host": list(hosts)} if hosts else {})},
+        "job_parameters": {"common": job or {}},
+        "component_parameters": {"common": dict.fromkeys(names, parameters)},
+    }
+    if per_host:
+        conf["component_parameters"]["role"] = {"host": {"0": dict.fromkeys(names, per_host)}}
+    return conf, {"components": components}
