@@ -17,7 +17,7 @@ from requests.adapters import HTTPAdapter
 
 from fedflow import doorbell
 from fedflow.home import Home
-from fedflow.spec.errors import FedflowError, Invalid, Remark, Unavailable
+from fedflow.spec.errors import Conflict, FedflowError, Forbidden, Invalid, NotFound, Remark, Unauthorized, Unavailable
 from fedflow.spec.states import State
 
 __all__ = ["Client"]
@@ -27,6 +27,7 @@ Json = dict[str, Any]
 _CONNECT_SECONDS = 10
 _REPLY_SECONDS = 120
 _SUBMIT_PAUSES = (0.2, 0.5, 1, 2, 4)
+_ERRORS = {kind.status: kind for kind in (FedflowError, Unauthorized, Forbidden, NotFound, Conflict)}
 
 
 class _Dropped(Unavailable):
@@ -182,10 +183,10 @@ class Client:
             faults = [Remark(fault["path"], fault["message"]) for fault in error.get("faults", ())]
         except (KeyError, TypeError):
             return self._stranger(reply)
-        kinds = FedflowError.__subclasses__()
-        kind = next((k for k in kinds if k.code == code), None)
-        kind = kind or next((k for k in kinds if k.status == reply.status_code), FedflowError)
-        return kind(message, faults)
+        status = reply.status_code
+        refusal = _ERRORS.get(status, Invalid if status < 500 else Unavailable)(message, faults)
+        refusal.code, refusal.status = code, status  # the site's own may be finer, such as `disk_full`
+        return refusal
 
     def _stranger(self, reply: requests.Response) -> Unavailable:
         kind = _Dropped if reply.status_code in (502, 504) else Unavailable  # a proxy lost the server

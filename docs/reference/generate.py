@@ -22,11 +22,12 @@ from fedflow.spec.module import Module
 from fedflow.store.settings import Settings
 
 TOP = Path(__file__).resolve().parents[2]
-NOTICE = "Written from the code by bin/reference; do not edit."
+NOTICE = "bin/reference writes this file from the code."
 PRECEDENCE = (
     "A site reads `fedflow.toml` in its home when it starts. A variable named after a setting, such as "
     "`FEDFLOW_SLOTS`, overrides the file, and an option of `fedflow server` overrides both."
 )
+ADVICE = "Copy the lines that you need, without their first #. Each value is the default, unless called an example."
 # For the settings that have no fixed default.
 EXAMPLES = {
     "party_id": 9999,
@@ -53,7 +54,7 @@ def cli_page() -> str:
     errors: dict[int, list[str]] = {}
     for kind in FedflowError.__subclasses__():
         errors.setdefault(kind.exit_code, []).append(f"`{kind.code}`")
-    exits = {code: f"The error {' or '.join(names)}." for code, names in errors.items()} | {
+    exits = {code: f"Error codes: {', '.join(names)}." for code, names in errors.items()} | {
         0: "Success.",
         FedflowError.exit_code: "The awaited job did not succeed, or an error not named below.",
         STILL_GOING: "`wait --timeout` ran out, and the job goes on.",
@@ -110,7 +111,7 @@ def settings_file() -> str:
     def comment(text: str) -> str:
         return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# ")
 
-    blocks = [comment(PRECEDENCE), comment(f"Each value is the default, unless it is called an example. {NOTICE}")]
+    blocks = [comment(PRECEDENCE), comment(ADVICE), comment(NOTICE)]
     for name, field in Settings.model_fields.items():
         fixed = field.default is not None and not field.default_factory
         value = json.dumps(field.default if fixed else EXAMPLES[name])

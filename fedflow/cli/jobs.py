@@ -156,9 +156,10 @@ def _describe_site(site: Json) -> str:
         ("Site", "standalone" if site["party_id"] is None else f"party {site['party_id']}"),
         ("Address", site["url"]),
         ("Version", site["version"]),
-        ("Slots", f"{site['free_slots']} of {site['slots']} free"),
+        ("Slots", site["slots"] if site["free_slots"] is None else f"{site['free_slots']} of {site['slots']} free"),
+        ("Problem", site["problem"]),
     ]
-    return screen.columns([*lines, ("Problem", site["problem"])] if site["problem"] else lines)
+    return screen.columns(line for line in lines if line[1])
 
 
 def _describe_job(job: Json) -> str:

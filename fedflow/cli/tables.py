@@ -96,8 +96,7 @@ def save(client: "Client", source: tuple[str, ...], query: Json, path: Path, for
 
 
 def preview(page: Json, *subheadings: list[str]) -> str:
-    names = [column["name"] if isinstance(column, dict) else column for column in page["columns"]]
-    grid = screen.columns([names, *subheadings, *page["rows"]])
+    grid = screen.columns([page["columns"], *subheadings, *page["rows"]])
     return f"{grid}\n{len(page['rows'])} of {screen.count(page['total'], 'row')}"
 
 
