@@ -6,7 +6,7 @@ from functools import partial
 from flask import Flask, Response
 
 from fedflow.api import jobs, openapi, presenting, site, tables, tasks, views
-from fedflow.api.routing import Route, route, serve
+from fedflow.api.routing import AnyText, Route, route, serve
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError
 from fedflow.spec.plan import Json
@@ -26,6 +26,7 @@ PUBLIC = frozenset(found.name for found in ROUTES if found.public)  # Flask's en
 
 
 def install(app: Flask, served: Site) -> None:
+    app.url_map.converters["text"] = AnyText
     for found in ROUTES:
         app.add_url_rule(found.rule, found.name, partial(serve, served, found), methods=[found.method])
 

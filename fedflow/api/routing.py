@@ -14,6 +14,7 @@ from urllib.parse import quote
 from flask import Response, request, send_file
 from pydantic import Field
 from pydantic_core import to_json
+from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
 from fedflow.services import arguments
@@ -24,6 +25,13 @@ PREFIX = "/api/v1"
 MAX_OFFSET = 2**53 - 1
 RawBody = Iterator[bytes]
 _VARIABLE = re.compile(r"<(?:\w+:)?(\w+)>")
+
+
+class AnyText(BaseConverter):
+    """`<text:name>` matches slashes and line breaks too, so that a bad name reaches the check that explains it."""
+
+    regex = r"[\s\S]+"
+    part_isolating = False
 
 
 class Paging(Arguments):

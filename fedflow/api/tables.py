@@ -18,7 +18,7 @@ MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 class UploadOptions(Arguments):
     drop: bool = Field(False, description="Replace a table of this name. Running jobs keep the old rows.")
-    head: bool = Field(True, description="Whether the first row names the columns.")
+    head: bool | None = Field(None, description="Whether the first row names the columns. By default it must look so.")
     delimiter: str | None = Field(None, description="Detected by default.")
     encoding: str | None = Field(None, description="Detected by default.")
     id_column: str | None = Field(None, description="By default the column called `id`, or else the first.")
@@ -42,8 +42,7 @@ def list_tables(site: Site, query: Paging) -> views.Page[views.Table]:
     return query.page([_table(version) for version in versions], total)
 
 
-# `path` lets a name with a slash reach the check that explains why it is refused.
-@route("PUT", "tables/<namespace>/<path:name>", statuses=(201,))
+@route("PUT", "tables/<namespace>/<text:name>", statuses=(201,))
 def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> views.UploadedTable:
     """Upload a file as a table.
 

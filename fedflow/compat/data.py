@@ -30,7 +30,7 @@ class Upload(arguments.Arguments):
     namespace: str
     table_name: str = Field(validation_alias=AliasChoices("table_name", "name"))
     drop: int = 0
-    head: bool = True
+    head: bool | None = None
     delimiter: str | None = Field(None, validation_alias=AliasChoices("id_delimiter", "delimiter"))
     encoding: str | None = None
     id_column: str | None = None
@@ -46,6 +46,13 @@ class Upload(arguments.Arguments):
     def _sends_the_file(cls, value: bool) -> bool:
         if not value:
             raise ValueError("the site reads no file by its path; set this to 1, so that the client sends the file")
+        return value
+
+    @field_validator("auto_increasing_sid")
+    @classmethod
+    def _has_random_ids(cls, value: bool) -> bool:
+        if value:
+            raise ValueError("generated ids get a random prefix; to match rows by number, put the numbers in a column")
         return value
 
     @field_validator("with_meta", "meta")

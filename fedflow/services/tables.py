@@ -4,7 +4,6 @@
 """
 
 import secrets
-import tempfile
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -52,8 +51,13 @@ def scratch_file(site: Site) -> Iterator[IO[bytes]]:
     """Inside the home, because rows belong nowhere else and the system's temporary folder may be small."""
     for folder in (site.home.uploads.parent, site.home.uploads):
         folder.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=site.home.uploads, prefix=".", suffix=".partial") as file:
-        yield file
+    path = site.home.uploads / f".{secrets.token_hex(8)}.partial"
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+        with path.open("r+b") as file:
+            yield file
+    finally:  # also when closing fails, as it does on a full disk
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
