@@ -9,7 +9,7 @@ import click
 
 from fedflow import __version__
 from fedflow.cli import demo, jobs, logs, results, screen, sites, tables
-from fedflow.cli.command import INTERRUPTED, Group
+from fedflow.cli.command import Group, Interrupted
 from fedflow.spec.errors import FedflowError, Invalid
 
 
@@ -46,15 +46,11 @@ def main() -> NoReturn:
         hint = f"\nSee `{context.command_path} --help`." if context else ""
         _fail(Invalid(error.format_message() + hint), as_json)
     except click.Abort:
-        _fail(_Interrupted("Interrupted."), as_json)
+        _fail(Interrupted("Interrupted."), as_json)
     except FedflowError as error:
         _fail(error, as_json)
     except OSError as error:
         _fail(FedflowError(f"{error.filename}: {error.strerror}." if error.filename else f"{error}."), as_json)
-
-
-class _Interrupted(FedflowError):
-    code, exit_code = "interrupted", INTERRUPTED
 
 
 def _fail(error: FedflowError, as_json: bool) -> NoReturn:

@@ -9,6 +9,7 @@ import click
 
 from fedflow.cli import screen
 from fedflow.home import DEFAULT_HOME, Home
+from fedflow.spec.errors import FedflowError, Invalid
 
 if TYPE_CHECKING:
     from fedflow.client import Client
@@ -17,6 +18,10 @@ Json = dict[str, Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 INTERRUPTED = 130  # as a shell reports SIGINT
+
+
+class Interrupted(FedflowError):
+    code, exit_code = "interrupted", INTERRUPTED
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -63,7 +68,14 @@ def home_flag() -> str | None:
 
 
 def home() -> Home:
-    return Home.at(home_flag() or os.environ.get("FEDFLOW_HOME") or DEFAULT_HOME)
+    name = home_flag() or os.environ.get("FEDFLOW_HOME") or DEFAULT_HOME
+    try:
+        found = Home.at(name)
+    except RuntimeError as error:  # an unknown ~user, or a loop of links
+        raise Invalid(f"{name} cannot be a site's home: {error}") from None
+    if found.root.exists() and not found.root.is_dir():
+        raise Invalid(f"{name} is a file, and a site's home is a folder.")
+    return found
 
 
 def remote_url() -> str | None:
@@ -82,6 +94,14 @@ def spelled(*words: str) -> str:
     """A command for the same site, ready to paste."""
     flag = home_flag()
     return shlex.join(["fedflow", *words, *(["--home", flag] if flag else [])])
+
+
+def in_options(text: str) -> str:
+    """A site's message, with the API's argument names spelt as the running command's options."""
+    for option in click.get_current_context().command.params:
+        if isinstance(option, click.Option):
+            text = text.replace(f"`{option.name}`", option.opts[-1])
+    return text
 
 
 def answer(value: object, text: str) -> None:

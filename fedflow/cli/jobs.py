@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fedflow.cli import files, progress, screen
-from fedflow.cli.command import INTERRUPTED, Command, Json, answer, connect, narrate, spelled, wants_json
+from fedflow.cli.command import INTERRUPTED, Command, Interrupted, Json, answer, connect, narrate, spelled, wants_json
 from fedflow.spec.errors import FedflowError, Invalid, Unavailable
 from fedflow.spec.states import State
 
@@ -42,7 +42,10 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, i
     if dry_run:
         reply = client.post("jobs", "check", body={"conf": conf, "dsl": dsl})
     else:
-        reply = client.submit(conf, dsl, key=idempotency_key)
+        try:
+            reply = client.submit(conf, dsl, key=idempotency_key)
+        except KeyboardInterrupt:
+            raise Interrupted(f"Interrupted. To see whether the site took the job: {spelled('list')}") from None
     for note in reply["notes"]:
         screen.remark(f"Note: {note['path']}: {note['message']}")
     if dry_run:

@@ -29,7 +29,7 @@ class _Reader:
         self._offsets: dict[_Source, int] = {}
         self._finished: set[_Source] = set()
 
-    def tasks(self) -> list[Json]:
+    def _tasks(self) -> list[Json]:
         local = [task for task in self._client.items("jobs", self._job_id, "tasks") if task["local"]]
         chosen = [task for task in local if all(value in (None, task[key]) for key, value in self._wanted.items())]
         if not chosen:
@@ -38,7 +38,7 @@ class _Reader:
             raise NotFound("\n  ".join([opening + (" The tasks here are:" if known else ""), *known]))
         return chosen
 
-    def news(self, tasks: list[Json]) -> Iterator[tuple[_Source, str]]:
+    def _news(self, tasks: list[Json]) -> Iterator[tuple[_Source, str]]:
         attempts = [(task, a) for task in tasks for a in task["attempts"] if self._attempt in (None, a["attempt"])]
         for task, attempt in sorted(attempts, key=lambda pair: pair[1]["started_at"] or ""):
             source = _Source(task["component"], task["role"], task["party_id"], attempt["attempt"])
@@ -56,16 +56,23 @@ class _Reader:
         self._offsets[source] = page["next_offset"]
         return str(page["text"])
 
+    def so_far(self) -> Iterator[tuple[_Source, str]]:
+        tasks = self._tasks()
+        numbers = {attempt["attempt"] for task in tasks for attempt in task["attempts"]}
+        if self._attempt is not None and self._attempt not in numbers:
+            raise NotFound(f"There is no attempt {self._attempt}. The latest is {max(numbers, default=0)}.")
+        return self._news(tasks)
+
     def follow(self) -> Iterator[tuple[_Source, str]]:
         for _ in self._client.watch(self._job_id):
             try:
-                tasks = self.tasks()
-                yield from self.news(tasks)
+                tasks = self._tasks()
+                yield from self._news(tasks)
             except Unavailable:
                 continue  # `watch` decides how long the server may be away
             if all(State(task["state"]).ended for task in tasks):
                 return
-        yield from self.news(self.tasks())
+        yield from self.so_far()
 
 
 @click.command(cls=Command)
@@ -82,7 +89,7 @@ def logs(
     each line of output is one JSON object.
     """
     reader = _Reader(connect(), job_id, {"component": component, "role": role, "party_id": party_id}, attempt)
-    pieces = reader.follow() if follow else reader.news(reader.tasks())
+    pieces = reader.follow() if follow else reader.so_far()
     if not wants_json():
         _print(pieces)
     elif follow:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Command, Group, Json, answer, connect, home, remote_url, spelled
+from fedflow.cli.command import Command, Group, Json, answer, connect, home, in_options, remote_url, spelled
 from fedflow.home import DEFAULT_PORT
-from fedflow.spec.errors import Invalid
+from fedflow.spec.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
     from fedflow.services.site import Site
@@ -109,18 +109,12 @@ def add(path: Path, replace: bool) -> None:
     each other.
     """
     document = files.read_json(path)
-    if remote_url():
-        added = connect().post("parties", body={"card": document, "replace": replace})
-    else:
-        from fedflow.services import parties
-
-        with _local_site() as site:
-            new = parties.add(site, document, replace=replace)
-        added = {"party_id": new.party_id, "address": new.address, "fingerprint": new.fingerprint}
+    try:
+        added = _add(document, replace)
+    except Conflict as error:
+        raise Conflict(in_options(error.message)) from None
     where = f"at {added['address']}" if added["address"] else "which only dials out"
-    answer(
-        {key: added[key] for key in ("party_id", "address", "fingerprint")}, f"Added party {added['party_id']}, {where}"
-    )
+    answer(added, f"Added party {added['party_id']}, {where}")
     screen.remark(f"Fingerprint of party {added['party_id']}: {added['fingerprint']}")
     screen.remark("Compare it with the one that party sees, by another channel than the card came by.")
 
@@ -132,6 +126,17 @@ def list_parties() -> None:
     rows = [(peer["party_id"], peer["address"], peer["fingerprint"], _link(peer["link"])) for peer in peers]
     text = screen.columns([("PARTY", "ADDRESS", "FINGERPRINT", "LINK"), *rows]) if rows else "No party is paired."
     answer({"items": peers, "total": len(peers)}, text)
+
+
+def _add(document: object, replace: bool) -> Json:
+    if remote_url():
+        reply = connect().post("parties", body={"card": document, "replace": replace})
+        return {key: reply[key] for key in ("party_id", "address", "fingerprint")}
+    from fedflow.services import parties
+
+    with _local_site() as site:
+        new = parties.add(site, document, replace=replace)
+    return {"party_id": new.party_id, "address": new.address, "fingerprint": new.fingerprint}
 
 
 def _link(link: Json) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Command, Group, Json, answer, connect, narrate, wants_json
+from fedflow.cli.command import Command, Group, Json, answer, connect, in_options, narrate, wants_json
 from fedflow.spec.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
@@ -24,11 +24,11 @@ offset_option = click.option("--offset", type=click.IntRange(min=0), metavar="N"
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
 @click.option("--table", "name", metavar="NAMESPACE.NAME", help="The table's name.")
 @click.option("--drop", is_flag=True, help="Replace a table of that name. Running jobs keep the old rows.")
-@click.option("--head/--no-head", default=None, help="Whether the first row names the columns.")
+@click.option("--head", type=bool, metavar="0|1", help="Whether the first row names the columns. By default it does.")
 @click.option("--id-column", metavar="NAME", help="The column of ids. By default `id`, or else the first.")
 @click.option("--extend-sid", is_flag=True, help="Give each row a generated id, so that ids may repeat.")
 @click.option("--delimiter", metavar="CHARACTER", help=r"What separates values; \t is a tab. Detected by default.")
-@click.option("--decimal", metavar="CHARACTER", help="The decimal mark. Detected by default.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. Detected by default.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default.")
 def upload(paths: tuple[Path, ...], name: str | None, **options: Any) -> None:
     """Store CSV files as tables.
@@ -104,12 +104,11 @@ def _upload(client: "Client", path: Path, name: tuple[str, str], options: Json) 
     with files.reading(path) as file:
         try:
             stored = client.upload("tables", *name, file=file, **options)
-        except Conflict:
-            raise Conflict(f"The table {'.'.join(name)} exists. Replace it with --drop, or use another name.") from None
-        except Invalid as error:
-            raise Invalid(f"{path}: {error.message}", error.faults) from None
+        except (Conflict, Invalid) as error:
+            error.message = f"{path}: {in_options(error.message)}"
+            raise
     for note in stored["notes"]:
-        screen.remark(f"Note: {path}: {note}")
+        screen.remark(f"Note: {path}: {in_options(note)}")
     size = f"{screen.count(stored['rows'], 'row')}, {screen.count(len(stored['columns']), 'column')}"
     narrate(f"Uploaded {_name(stored)}: {size}")
     return stored

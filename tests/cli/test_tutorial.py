@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 TOP = Path(__file__).parents[2]
@@ -14,7 +15,7 @@ fedflow() { "$PYTHON" -m fedflow "$@"; }
 serve() {
     "$PYTHON" -m fedflow server --port 0 "$@" >&2 &
     servers+=($!)
-    until [ -e "${2:-$HOME/.fedflow}/run/url" ] && fedflow status "$@" >&2; do kill -0 $!; sleep 0.05; done
+    until [ -e "${2:-$HOME/.fedflow}/run/url" ] && fedflow status "$@" >&2; do kill -0 $!; sleep 0.4; done
 }
 """
 
@@ -30,3 +31,6 @@ def test_the_tutorials_commands_work(shell, tmp_path):
     assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 1 + 160
     assert re.search(r"^10000 .* up", result.stdout, re.MULTILINE)
     assert "late_payments" in result.stdout.rpartition("FINGERPRINT")[2]
+    # Each site's fingerprint is the same at its `init`, at its `party card` and at the other's `party add`.
+    fingerprints = Counter(re.findall(r"^Fingerprint of party (\d+): (\S+)", result.stderr, re.MULTILINE))
+    assert list(fingerprints.values()) == [3, 3]

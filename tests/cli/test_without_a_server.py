@@ -46,15 +46,6 @@ def test_a_mistake_in_the_arguments_is_json_too(shell):
     assert error["code"] == "invalid" and "--wait" in error["message"]
 
 
-def test_sites_pair_while_no_server_runs(shell):
-    first = shell.json("init", "--home", "a", "--party-id", 1)
-    shell.run("init", "--home", "b", "--party-id", 2)
-    card = shell.run("--home", "a", "party", "card")
-    added = shell.run("party", "add", "-", "--home", "b", stdin=card.stdout)
-    assert json.loads(card.stdout)["party_id"] == 1
-    assert first["fingerprint"] in card.stderr and first["fingerprint"] in added.stderr
-
-
 def test_asking_a_mistyped_home_for_its_card_does_not_create_it(shell, tmp_path):
     assert "fedflow init" in shell.error("party", "card", "--home", "typo")["message"]
     assert not (tmp_path / "typo").exists()

@@ -1,7 +1,9 @@
 """The demo, step by step."""
 
 import shlex
+import shutil
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -117,10 +119,12 @@ def _sites(pair: Pair) -> list[Json]:
 def _directions(pair: Pair, report: Json) -> str:
     sites, job_id = report["sites"], report["job_id"]
     listing = screen.columns([("", "ROLE", "PARTY", "HOME", "ADDRESS", "PID"), *(("", *s.values()) for s in sites)])
+    # Run by bin/fedflow, the command is not on the user's path.
+    command = "fedflow" if shutil.which("fedflow") else shlex.join([sys.executable, "-m", "fedflow"])
     return (
         f"\nBoth sites are still up:\n{listing}\n"
         f"Use the guest's:\n  export FEDFLOW_HOME={shlex.quote(sites[0]['home'])}\n"
-        f"  fedflow status {job_id}\n  fedflow metrics {job_id} evaluation\n"
+        f"  {command} status {job_id}\n  {command} metrics {job_id} evaluation\n"
         f"Stop both, then remove their files:\n  kill {' '.join(str(site['pid']) for site in sites)}\n"
         f"  rm -r {shlex.quote(str(pair.folder))}"
     )
