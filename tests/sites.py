@@ -40,9 +40,11 @@ def wait_for(probe, what="the condition", timeout=60, pause=0.02):
 class Server:
     """A site's home, and its server when started. `settings` become FEDFLOW_* variables."""
 
-    def __init__(self, folder, party=None, **settings):
+    def __init__(self, folder, party=None, extra_modules=False, **settings):
         self.home, self.party, self.process, self.url = Home.at(folder), party, None, None
+        self.settings = settings
         self.variables = {f"FEDFLOW_{name.upper()}": str(value) for name, value in settings.items()}
+        self.variables["PYTHONPATH"] = str(Path(__file__).parent / "extra_modules") if extra_modules else ""
         self.log = self.home.root.with_name(f"{self.home.root.name}.log")
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.http = requests.Session()
@@ -53,8 +55,7 @@ class Server:
 
     def trust(self, card):
         """Pin a peer's card, whether or not the server runs."""
-        flags = {name.removeprefix("FEDFLOW_").lower(): value for name, value in self.variables.items()}
-        site = Site.open(self.home, flags)
+        site = Site.open(self.home, self.settings)
         try:
             parties.add(site, card)
         finally:
@@ -145,6 +146,14 @@ class Server:
 
         return wait_for(ended, f"job {job_id} to end", timeout, pause)
 
+    def tasks(self, job_id):
+        return self.get(f"/jobs/{job_id}/tasks")["items"] if self.job(job_id) else []
+
+    def wait_until_working(self, job_id):
+        """Until a task of the job has a process here."""
+        logs = self.home.root / "logs" / job_id
+        wait_for(lambda: any(" starts as " in log.read_text() for log in logs.glob("**/*.log")), "a task to start")
+
     def wait_for_links(self):
         wait_for(lambda: all(peer["link"]["up"] for peer in self.get("/parties")["items"]), "the links")
 
@@ -201,3 +210,17 @@ def probe_job(guest=9999, hosts=(10000,), length=1, job=None, per_host=None, **p
     if per_host:
         conf["component_parameters"]["role"] = {"host": {"0": dict.fromkeys(names, per_host)}}
     return conf, {"components": components}
+
+
+def misbehaving_job(guest, host):
+    """The conf and DSL of one Misbehave component, with each role's parameters. Needs `extra_modules`."""
+    conf, _ = probe_job()
+    conf["component_parameters"] = {"role": {"guest": {"0": {"bad": guest}}, "host": {"0": {"bad": host}}}}
+    return conf, {"components": {"bad": {"module": "Misbehave"}}}
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

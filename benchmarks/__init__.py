@@ -1,0 +1,1 @@
+"""Timings of real sites. Run one with `.venv/bin/python -m benchmarks.NAME`."""

@@ -1,0 +1,93 @@
+import pytest
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from fedflow.components import catalog
+from fedflow.federation import letters
+from fedflow.federation.letters import Letter, Route
+from fedflow.federation.mailboxes import Mailboxes
+from fedflow.spec.causes import TaskError
+from fedflow.spec.frames import FrameError
+from fedflow.spec.members import Member
+from fedflow.spec.planning import plan_job
+from tests.sites import probe_job
+
+JOB = "2026010100000000000000001"
+GUEST, HOST, OTHER = Member("guest", 1), Member("host", 2), Member("host", 3)
+KEYS = {party: X25519PrivateKey.generate() for party in (1, 2, 3)}
+
+
+def site(folder, party, open_from=0):
+    plan = plan_job(*probe_job(1, (2, 3)), modules=catalog.installed(), local_party=1, peers=(2, 3), seed=0).plan
+    plan = plan.model_copy(update={"seal_keys": {p: k.public_key().public_bytes_raw().hex() for p, k in KEYS.items()}})
+    mailboxes = Mailboxes(folder / str(party), party, KEYS[party])
+    mailboxes.set_routes({JOB: Route(plan, {"probe_0": open_from})})
+    return mailboxes
+
+
+def hand(mailboxes, letter, carrier, body=b"hello", step=7):
+    """What the site then holds of the letter."""
+    draft = mailboxes.draft(letter, carrier)
+    for start in range(0, len(body), step):
+        draft.write(body[start : start + step])
+    mailboxes.post(letter, draft)
+    return mailboxes.path(letter).read_bytes() if mailboxes.path(letter).exists() else None
+
+
+def letter(sender, receiver, attempt=0):
+    return Letter(JOB, "probe_0", attempt, sender, receiver, "ping", 0)
+
+
+def test_a_letter_counts_only_if_its_carrier_is_its_sender(tmp_path):
+    coordinator = site(tmp_path, 1)
+    assert hand(coordinator, letter(HOST, GUEST), carrier=3) is None
+    assert hand(coordinator, letter(Member("host", 4), GUEST), carrier=4) is None
+    assert hand(coordinator, letter(Member("arbiter", 2), GUEST), carrier=2) is None
+    assert hand(coordinator, letter(HOST, GUEST), carrier=None) is None
+    assert hand(coordinator, letter(HOST, GUEST), carrier=2) == b"hello"
+
+
+def test_a_letter_is_kept_through_a_restart_until_its_next_holder_has_it(tmp_path):
+    hand(site(tmp_path, 1), letter(GUEST, HOST), carrier=None)
+    restarted = site(tmp_path, 1)
+    restarted.delivered(letter(GUEST, HOST), 3)
+    assert list(restarted.bound_for(2)) == [letter(GUEST, HOST)]
+    restarted.delivered(letter(GUEST, HOST), 2)
+    assert not list(restarted.bound_for(2))
+
+
+def test_letters_are_dropped_once_their_attempt_is_over(tmp_path):
+    hand(site(tmp_path, 1), letter(HOST, GUEST), carrier=2)
+    later = site(tmp_path, 1, open_from=1)
+    assert hand(later, letter(HOST, GUEST), carrier=2) is None
+    assert hand(later, letter(HOST, GUEST, attempt=1), carrier=2) == b"hello"
+
+
+@pytest.mark.parametrize("body", [b"", b"a secret between hosts" * 9])
+def test_a_relayed_letter_opens_only_unchanged_and_at_its_own_address(tmp_path, body):
+    address = letter(HOST, OTHER)
+    sealed = hand(site(tmp_path, 2), address, None, body)
+    assert b"secret" not in sealed
+    assert hand(site(tmp_path, 1), address, 2, sealed) == sealed
+    receiver = site(tmp_path, 3)
+    changed = sealed[:-1] + bytes([sealed[-1] ^ 1])
+    for wrong in [(address, changed), (address, sealed[:20]), (address._replace(sequence=1), sealed)]:
+        with pytest.raises(TaskError, match="relayed"):
+            hand(receiver, wrong[0], 1, wrong[1])
+    assert hand(receiver, address, 1, sealed) == body
+
+
+def test_a_pinned_key_wins_over_the_coordinators(tmp_path):
+    sealed = hand(site(tmp_path, 2), letter(HOST, OTHER), None)
+    receiver = site(tmp_path, 3)
+    receiver.pinned_keys = {2: X25519PrivateKey.generate().public_key().public_bytes_raw().hex()}
+    with pytest.raises(TaskError, match="pinned"):
+        hand(receiver, letter(HOST, OTHER), 1, sealed)
+
+
+@pytest.mark.parametrize("field", [0, 1, 5])
+@pytest.mark.parametrize("text", ["../x", "a.b", "", "a\n", "a/b"])
+def test_no_address_can_become_another_path(field, text):
+    address = list(letter(HOST, GUEST))
+    address[field] = text
+    with pytest.raises(FrameError):
+        letters.parse(address)
