@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import jobs, models, stopping
+from fedflow.services import jobs, models
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
@@ -81,7 +81,9 @@ def stop_job(site: Site, job_id: str) -> views.Stopped:
     A job that has ended keeps its state.
     """
     job, stopped = jobs.stop(site, job_id)
-    return views.Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=stopping.describe(job, stopped))
+    return views.Stopped(
+        job=presenting.job_detail(site, job), stopped=stopped, message=jobs.describe_stop(job, stopped)
+    )
 
 
 @route("GET", "jobs/<job_id>/conf")

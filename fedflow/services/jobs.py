@@ -96,6 +96,16 @@ def stop(site: Site, job_id: str, patience: float = 2.0) -> tuple[Job, bool]:
     return job, stopping
 
 
+def describe_stop(job: Job, stopped: bool) -> str:
+    """Takes what `stop` gave."""
+    state = job.shown_state
+    if stopped:
+        return f"Job {job.id} is {state if state.ended else 'being stopped'}."
+    if state.ended:
+        return f"Job {job.id} had already ended, so its state stays {state}."
+    return f"Job {job.id} was already ending, so nothing was changed."
+
+
 def board_url(site: Site, job: Job) -> str:
     member = job.plan.initiator if job.coordinating else next(m for m in job.plan.members if job.hosts(m.party))
     query = urlencode({"job_id": job.id, "role": member.role, "party_id": member.party})

@@ -6,6 +6,8 @@ from fedflow.spec.job import Job
 from fedflow.spec.states import State
 from fedflow.store import jobs
 
+_COUNTED = 1000  # a page of jobs must not walk a long queue once for each
+
 
 def reason(site: Site, job: Job, health: Health) -> str | None:
     status = job.status
@@ -48,8 +50,8 @@ def _queueing(site: Site, job: Job, health: Health) -> str | None:
         for owner, load in loads.items()
         if load and load.free < min(job.plan.cores, load.slots)
     ]
-    if status.state is State.WAITING and (ahead := jobs.waiting_ahead(site.db, job)):
-        parts.append(f"{ahead} job{'s' if ahead > 1 else ''} ahead")
+    if status.state is State.WAITING and (ahead := jobs.waiting_ahead(site.db, job, _COUNTED)):
+        parts.append(f"{f'over {_COUNTED}' if ahead > _COUNTED else ahead} job{'s' if ahead > 1 else ''} ahead")
     if parts:
         return "; ".join(parts)
     if silent := [party for party, follower in status.followers.items() if follower.heard is None]:

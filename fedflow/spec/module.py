@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.members import Member, Role
@@ -22,6 +22,31 @@ class ParameterGroup(BaseModel):
     """A block of parameters, such as `init_param`. Unknown names are refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class NullMeansDefault(ParameterGroup):
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        # A null penalty is FATE's way to ask for none, and an unknown name must still be refused.
+        keep = {"penalty", *(name for name in given if name not in cls.model_fields)}
+        return {name: value for name, value in given.items() if value is not None or name in keep}
+
+
+def unsupported(feature: str, instead: str) -> AfterValidator:
+    """Refuses any value that switches the feature on."""
+
+    def refuse(value: Any) -> Any:
+        if value:
+            raise ValueError(f"{feature} is not supported; {instead}")
+        return value
+
+    return AfterValidator(refuse)
+
+
+LOWER_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class Parameters(ParameterGroup):

@@ -147,10 +147,10 @@ def due(db: Database, now: float, window: int) -> Mapping[str, int]:
     return {row["id"]: row["version"] for row in rows}
 
 
-def waiting_ahead(db: Database, job: Job) -> int:
-    """How many waiting jobs need the same sites and come first."""
-    older = (JobRow.phase.in_(["active", "parked"]), JobRow.lane == _lane(job), JobRow.id < job.id)
-    parked = db.count(JobRow.select(JobRow.id).where(*older, JobRow.phase == "parked"))
+def waiting_ahead(db: Database, job: Job, enough: int) -> int:
+    """How many waiting jobs need the same sites and come first. Counting stops soon after `enough`."""
+    older = (JobRow.lane == _lane(job), JobRow.id < job.id)
+    parked = db.count(JobRow.select(JobRow.id).where(*older, JobRow.phase == "parked").limit(enough + 1))
     active = db.rows(JobRow.select(JobRow.state).where(*older, JobRow.phase == "active"))
     return parked + sum(row["state"] == State.WAITING for row in active)
 

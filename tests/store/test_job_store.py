@@ -70,7 +70,8 @@ def test_a_tick_sees_the_head_of_each_lane_and_what_has_run_out_of_time(db):
     late = add(db, hosts=(2,), timeout=1)
     jobs.save(db, one[0], with_status(one[0], phase="active"), 1000)
     assert set(jobs.due(db, 1010, window=2)) == {job.id for job in [*one[:2], *other[:2], late]}
-    assert jobs.waiting_ahead(db, late) == 5
+    assert jobs.waiting_ahead(db, late, 100) == 5
+    assert jobs.waiting_ahead(db, late, 1) == 3
 
 
 def test_a_new_lease_fences_the_old_holder(db):

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from fedflow.components.training.parameters import LOWER_CASE, NullMeansDefault, unsupported
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Module, Parameters
+from fedflow.spec.module import LOWER_CASE, Module, NullMeansDefault, Parameters, unsupported
 
 Cell = int | float | str
 DataType = Annotated[Literal["float", "float64", "double", "int", "int64", "long", "str"], LOWER_CASE]

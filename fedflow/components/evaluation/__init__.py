@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from fedflow.components.training.parameters import LOWER_CASE, NullMeansDefault, unsupported
-from fedflow.spec.module import Module, Parameters
+from fedflow.spec.module import LOWER_CASE, Module, NullMeansDefault, Parameters, unsupported
 
 _METRICS = {
     "binary": ("auc", "ks", "accuracy", "precision", "recall", "f1_score", "roc", "lift", "gain", "confusion_mat"),

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from fedflow.components.training.parameters import LOWER_CASE, NullMeansDefault
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Message, Module, Parameters
+from fedflow.spec.module import LOWER_CASE, Message, Module, NullMeansDefault, Parameters
 
 Limit = float | tuple[float, ...] | None
 

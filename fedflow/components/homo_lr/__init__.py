@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field
 
 from fedflow.components.training.messages import RESUME_MESSAGES, SECURE_SUM_MESSAGES
-from fedflow.components.training.parameters import AGREED, LogisticParameters, unsupported
+from fedflow.components.training.parameters import AGREED, LogisticParameters
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Message, Module, Review, Usage
+from fedflow.spec.module import Message, Module, Review, Usage, unsupported
 
 
 class HomoLRParameters(LogisticParameters):

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from fedflow.components.training.parameters import LOWER_CASE, NullMeansDefault, unsupported
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Parameters
+from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Parameters, unsupported
 
 _Side = Annotated[Literal["guest", "host"], LOWER_CASE]
 _NO_CACHE = unsupported("caching blinded ids", "set it to false and run the whole intersection each time")

@@ -3,39 +3,15 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import ParameterGroup, Parameters
+from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Parameters, unsupported
 
-
-def unsupported(feature: str, instead: str) -> AfterValidator:
-    """Refuses any value that switches the feature on."""
-
-    def refuse(value: Any) -> Any:
-        if value:
-            raise ValueError(f"{feature} is not supported; {instead}")
-        return value
-
-    return AfterValidator(refuse)
-
-
-LOWER_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _NO_VALIDATION = unsupported(
     "validation during training", "remove this parameter: validate_data is scored once, after the last epoch"
 )
 _NO_EARLY_STOPPING = unsupported("early stopping on validation scores", "use early_stop and tol")
-
-
-class NullMeansDefault(ParameterGroup):
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_nulls(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        # A null penalty is FATE's way to ask for none, and an unknown name must still be refused.
-        keep = {"penalty", *(name for name in given if name not in cls.model_fields)}
-        return {name: value for name, value in given.items() if value is not None or name in keep}
 
 
 class InitParam(NullMeansDefault):

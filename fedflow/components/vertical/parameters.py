@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fedflow.components.training.parameters import LOWER_CASE, LinearParameters, NullMeansDefault, SqnParam
+from fedflow.components.training.parameters import LinearParameters, SqnParam
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Review, Usage
+from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Review, Usage
 
 _BATCHES = "the rows are shuffled once and the batches kept, because fresh batches would reveal the residuals"
 _CIPHER = "each member uses its own 2048-bit Paillier key, and new randomness for every ciphertext"
