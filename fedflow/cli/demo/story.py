@@ -48,6 +48,7 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
     pair.start()
     from fedflow.cli.demo import data  # scikit-learn loads while the servers start
 
+    between()
     shares = data.divide()
     alone = data.guest_alone(shares)
     pair.await_ready(between)
