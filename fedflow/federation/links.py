@@ -138,6 +138,7 @@ class Links:
 
     async def _use(self, connection: Connection) -> None:
         party = connection.party
+        self._problems[party] = "the connection was closed"
         self._connections[party].append(connection)
         self._changed(party)
         try:

@@ -39,7 +39,9 @@ class Settings(BaseModel):
     public_url: str | None = Field(
         None, pattern=r"^https?://[^\s/?#]+(/[^\s?#]*)?$", description="The API's address as its users see it."
     )
-    tls_certificate: str | None = Field(None, description="A PEM certificate chain, to serve the API over HTTPS.")
+    tls_certificate: str | None = Field(
+        None, description="A PEM chain, to serve the API over HTTPS. Paths start at the home."
+    )
     tls_key: str | None = Field(None, description="The PEM key of `tls_certificate`.")
     peer_host: str = Field("127.0.0.1", description="Where the listener for peers binds.")
     peer_port: int | None = Field(None, ge=1, le=65535, description="Its port. Absent: this site only dials out.")
@@ -81,7 +83,11 @@ def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
         raise Invalid(f"{home.settings} cannot be read: {error}") from error
     variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
     given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
-    return check({**written, **given})
+    values = {**written, **given}
+    for name in ("tls_certificate", "tls_key"):
+        if isinstance(values.get(name), str):
+            values[name] = str(home.root / values[name])
+    return check(values)
 
 
 def check(values: Mapping[str, Any]) -> Settings:
