@@ -62,7 +62,7 @@ class Home:
 
     @property
     def url_file(self) -> Path:
-        """Holds the API's address while a server is up."""
+        """Holds the API address of the server that schedules, while it is up."""
         return self.run / "url"
 
     @property

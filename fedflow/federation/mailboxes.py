@@ -8,6 +8,7 @@ import asyncio
 import errno
 import itertools
 import logging
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -86,7 +87,7 @@ class Mailboxes:
         self._awaited: dict[Letter, asyncio.Future[None]] = {}
         self._drafts = itertools.count()
         folder.mkdir(mode=0o700, exist_ok=True)
-        self._boxes = {box.name for box in folder.iterdir()}
+        self._boxes = {box.name for box in folder.iterdir() if re.fullmatch(r"\d+\.[\w-]+\.\d+", box.name)}
         for partial in folder.glob("*/*.partial"):
             partial.unlink()
 

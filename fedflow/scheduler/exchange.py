@@ -13,6 +13,7 @@ from fedflow.scheduler import protocol
 from fedflow.scheduler.enrol import enrol
 from fedflow.scheduler.outbox import Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
+from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Documents, Job, new_job
 from fedflow.spec.module import Module
 from fedflow.spec.planning import conf_for_party
@@ -107,20 +108,19 @@ class Exchange:
         return documents.model_copy(update=own).model_dump(mode="json")
 
     def _enrol(self, party: int, snapshot: Snapshot, now: float) -> Job | None:
+        """Whatever is wrong with one peer's job must not stop the others, so it only ever leads to a refusal."""
         try:
-            documents = Documents.model_validate(snapshot.documents)
-        except ValidationError as error:
-            log.warning(
-                "Job %s of party %s is unknown or malformed: %s", snapshot.job_id, party, error.errors()[0]["msg"]
-            )
+            # Written and read once, because a job that could be stored but not loaded would fail every tick.
+            documents = Documents.model_validate_json(Documents.model_validate(snapshot.documents).model_dump_json())
+            plan = documents.plan
+            if plan.initiator.party != party or self._party not in plan.parties:
+                raise ValueError("that party is not its initiator, or this site is not in it")
+            job = new_job(snapshot.job_id, plan, self._party, now, snapshot.remaining_seconds)
+            job = enrol(self._db, job, documents, self._modules)
+        except Unavailable:
+            raise
+        except Exception as error:  # noqa: BLE001 - see above
+            log.warning("Refused job %s of party %s: %.300r", snapshot.job_id, party, str(error))
             return None
-        plan = documents.plan
-        if plan.initiator.party != party or self._party not in plan.parties:
-            log.warning(
-                "Party %s sent job %s, which it did not initiate or this site is not in", party, snapshot.job_id
-            )
-            return None
-        job = new_job(snapshot.job_id, plan, self._party, now, snapshot.remaining_seconds)
-        job = enrol(self._db, job, documents, self._modules)
-        job_folders.write(self._db, self._home, job, documents)
+        job_folders.write_if_possible(self._db, self._home, job, documents)
         return job

@@ -14,6 +14,7 @@ from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
 from fedflow.spec.causes import TaskError
+from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
 from fedflow.spec.job import Attempt, Exit, Job
 from fedflow.spec.states import State
@@ -58,10 +59,12 @@ class Scheduler:
 
         free = self.settings.slots - sum(job.status.slots for job in after)
         self.publish({job.id: _route(job) for job in after}, Load(slots=self.settings.slots, free=max(0, free)))
-        self.exchange.tell(after, reachable, now)
         self._unlaunched = {}
-        for job in after:
-            self._act(before[job.id], job)
+        try:
+            self.exchange.tell(after, reachable, now)  # first, so that peers start their attempts meanwhile
+        finally:
+            for job in after:
+                self._act(before[job.id], job)
         return bool(self._unlaunched) or any(job.status.state is not before[job.id].status.state for job in after)
 
     def _read(self, now: float, mentioned: set[str]) -> dict[str, Job]:
@@ -108,6 +111,11 @@ class Scheduler:
         except OSError as error:
             code = "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "crashed"
             self._unlaunched[key] = Exit(code, f"the task could not be started: {error.strerror}")
+        except Unavailable as error:
+            self._unlaunched[key] = Exit("lost", f"the task could not be started: {error}")
+        except Exception as error:  # one job's fault must not cost the others their launches
+            log.exception("An attempt of job %s could not be started", job.id)
+            self._unlaunched[key] = Exit("crashed", f"the task could not be started: {error!r:.300}")
 
 
 def _running(job: Job) -> Iterator[tuple[AttemptKey, Attempt]]:

@@ -17,6 +17,7 @@ from fedflow.federation.counter import Counter
 from fedflow.federation.letters import Route
 from fedflow.federation.links import Links
 from fedflow.federation.mailboxes import Mailboxes
+from fedflow.home import publish
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
@@ -55,6 +56,7 @@ class _SiteProcess:
         self._ticked = time.monotonic()
         self._problem: str | None = "this site is starting"
         self._load: Load | None = None
+        self._cards: dict[int, identity.Card] = {}
 
     async def serve(self) -> None:
         site = self._site
@@ -71,6 +73,8 @@ class _SiteProcess:
 
         # Until the first tick has said which attempts are live, their letters would be dropped.
         await self._routed.wait()
+        with publish(site.home.url_file, durable=False) as file:
+            file.write(f"{site.settings.local_url}\n".encode())
         servers = []
         if site.settings.party_id is not None and site.settings.peer_port:
             host, port = site.settings.peer_host, site.settings.peer_port
@@ -88,7 +92,8 @@ class _SiteProcess:
         self._woken.set()
         duties.shutdown(wait=False)
         ticking.join(5)
-        site.home.socket.unlink(missing_ok=True)
+        for path in (site.home.socket, site.home.url_file):
+            path.unlink(missing_ok=True)
         for server in servers:
             server.close()
 
@@ -114,10 +119,9 @@ class _SiteProcess:
 
     def _tick(self) -> bool:
         self._executor.revive()
-        again = self._scheduler.tick()
         if not self._site.settings.standalone:
-            self._loop.call_soon_threadsafe(self._links.set_cards, identity.pinned(self._site.db))
-        return again
+            self._cards = identity.pinned(self._site.db)
+        return self._scheduler.tick()
 
     def _renew(self) -> None:
         try:
@@ -133,13 +137,14 @@ class _SiteProcess:
         return Health(problem=problem, load=self._load, links=self._links.health())
 
     def _publish(self, routes: dict[str, Route], load: Load) -> None:
-        def publish() -> None:
+        def apply() -> None:
             self._load = load
             self._mailboxes.set_routes(routes)
+            self._links.set_cards(self._cards)  # only now: a letter that came before the routes would be dropped
             self._links.set_load(load)
             self._routed.set()
 
-        self._loop.call_soon_threadsafe(publish)
+        self._loop.call_soon_threadsafe(apply)
 
     def _send(self, party: int, header: dict[str, Any]) -> None:
         self._loop.call_soon_threadsafe(self._links.send, party, header)

@@ -12,16 +12,15 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
-from fedflow.home import Home, publish
+from fedflow.home import Home
 from fedflow.logs import start_logging
 from fedflow.server import site_process, web
 from fedflow.server.app import create_app
 from fedflow.services import parties
 from fedflow.services.site import Site
-from fedflow.spec.errors import Conflict, FedflowError, Invalid
+from fedflow.spec.errors import Conflict, FedflowError, Invalid, Unavailable
 from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,8 +41,6 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
         app = create_app(site)
         site.db.close()
         gc.freeze()  # keeps the pages that the children share from being copied
-        with publish(home.url_file, durable=False) as file:
-            file.write(f"{settings.local_url}\n".encode())
         log.info("%s, in %s", "Standalone site" if settings.standalone else f"Party {settings.party_id}", home.root)
         log.info("Listening at %s", settings.base_url)
         family = _Family()
@@ -56,12 +53,7 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
         def run_web() -> None:
             web.run(site, app, listener, lambda: family.follow(os.getppid(), signal.SIGQUIT))
 
-        try:
-            return family.supervise({"site process": run_site, "API": run_web})
-        finally:
-            with suppress(FileNotFoundError):
-                if home.url_file.read_text().strip() == settings.local_url:
-                    home.url_file.unlink()
+        return family.supervise({"site process": run_site, "API": run_web})
 
 
 class _Family:
@@ -135,7 +127,7 @@ class _Family:
             status = exit.code if isinstance(exit.code, int) else 0
         except FedflowError as error:
             log.error("%s", error)
-            status = _CANNOT_START
+            status = 1 if isinstance(error, Unavailable) else _CANNOT_START
         except BaseException:  # noqa: BLE001 - a forked child must never return into the supervisor's code
             traceback.print_exc()
         finally:

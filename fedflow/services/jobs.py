@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import secrets
 import time
 from collections.abc import Iterator
@@ -20,8 +19,6 @@ from fedflow.spec.job import Documents, Job, halt, new_job
 from fedflow.spec.plan import Json
 from fedflow.spec.states import State
 from fedflow.store import job_folders, jobs
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,10 +70,7 @@ def submit(site: Site, conf: object, dsl: object | None, idempotency_key: str | 
         job = new_job(jobs.new_id(site.db, now), plan, site.settings.party_id, now, plan.timeout)
         job = enrol(site.db, job, checked.documents, site.modules, idempotency)
     site.wake()
-    try:
-        job_folders.write(site.db, site.home, job, checked.documents)
-    except OSError as error:  # the job is accepted; its first launch writes the folder again
-        log.warning("The folder of job %s could not be written: %s", job.id, error)
+    job_folders.write_if_possible(site.db, site.home, job, checked.documents)
     return Submitted(job, checked.notes, repeated=False)
 
 

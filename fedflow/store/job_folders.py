@@ -1,6 +1,7 @@
 """Write a job's directory from the database. Nothing reads it back, so it need not outlive a power cut."""
 
 import json
+import logging
 from pathlib import Path
 
 from fedflow.home import Home, publish
@@ -11,6 +12,7 @@ from fedflow.spec.planning import conf_for_member
 from fedflow.store import jobs
 from fedflow.store.database import Database
 
+log = logging.getLogger(__name__)
 MEMBER_CONF = "job_runtime_on_party_conf.json"
 
 
@@ -25,6 +27,14 @@ def write(db: Database, home: Home, job: Job, documents: Documents) -> None:
     _write(folder / "train_runtime_conf.json", jobs.documents(db, trained_by).conf if trained_by and known else {})
     _write(folder / "pipeline_dsl.json", documents.pipeline_dsl)
     _write(folder / "job_dsl.json", documents.dsl)
+
+
+def write_if_possible(db: Database, home: Home, job: Job, documents: Documents) -> None:
+    """For a job that has been accepted already. Its first launch tries again, and fails it with the cause."""
+    try:
+        write(db, home, job, documents)
+    except Exception as error:  # noqa: BLE001 - see above
+        log.warning("The folder of job %s could not be written: %s", job.id, error)
 
 
 def is_whole(home: Home, job_id: str) -> bool:

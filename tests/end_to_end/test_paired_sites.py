@@ -4,11 +4,15 @@ import json
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
+from fedflow import doorbell
+from fedflow.components import catalog
 from fedflow.federation import identity
 from fedflow.spec import frames
+from fedflow.spec.planning import plan_job
 from tests.sites import Server, is_gone, misbehaving_job, paired, probe_job, wait_for
 
 
@@ -167,11 +171,17 @@ def test_a_queued_job_keeps_the_rows_that_it_was_submitted_with(sites):
     assert guest.get(f"/jobs/{job_id}/tasks/reader/outputs/d")["rows"] == [["old", 1]]
 
 
-def _first_frame_from(site, context):
+@contextmanager
+def _dial(site, context):
     context.verify_mode = ssl.CERT_NONE
     port = int(site.card["address"].rpartition(":")[2])
+    with socket.create_connection(("127.0.0.1", port), 30) as plain, context.wrap_socket(plain) as link:
+        yield link
+
+
+def _first_frame_from(site, context):
     try:
-        with socket.create_connection(("127.0.0.1", port), 30) as plain, context.wrap_socket(plain) as link:
+        with _dial(site, context) as link:
             return link.recv(4096)[frames.PREFIX.size :]
     except (ssl.SSLError, ConnectionError):
         return b""
@@ -197,3 +207,26 @@ def test_a_peer_that_is_down_is_named_and_a_stop_works_without_it(sites, tmp_pat
     assert guest.wait(guest.submit(*probe_job()))["state"] == "success"
     assert guest.call("POST", f"/jobs/{job_id}/stop")["job"]["state"] == "canceled"
     absent.close()
+
+
+@pytest.mark.parametrize("fault", ["surrogate", "deep", "not its own", "no documents"])
+def test_a_job_that_cannot_be_taken_is_refused_and_harms_no_other(sites, tmp_path, fault):
+    host, odd = sites[1], Server(tmp_path / "odd", 100 + sum(map(ord, fault)))
+    host.trust(odd.card)
+    conf, dsl = probe_job(9999 if fault == "not its own" else odd.party)
+    plan = plan_job(conf, dsl, modules=catalog.installed(), local_party=None, peers=(), seed=0).plan.model_dump()
+    value = {"surrogate": "\ud800", "deep": json.loads("[" * 220 + "]" * 220)}.get(fault, 0)
+    plan["components"][0]["parts"][1]["parameters"] = {"seconds": value}
+    documents = None if fault == "no documents" else {"plan": plan, "dsl": dsl, "conf": conf, "pipeline_dsl": {}}
+    snapshot = {"op": "snapshot", "job_id": "1" * 25, "asked": False, "started": False, "steps": {}}
+
+    wait_for(lambda: _first_frame_from(host, identity.tls_context(odd.home, server=False)), "the pin")
+    with _dial(host, identity.tls_context(odd.home, server=False)) as link:
+        doorbell.call(link, {"op": "hello", "protocol": 1, "oldest": 1})
+        answer, _ = doorbell.call(link, {**snapshot, "documents": documents})
+        while answer["op"] != "report":
+            answer, _ = doorbell.call(link, {"op": "ping"})
+    odd.close()
+    assert answer["ending"]["notice"]["code"] == "refused"
+    assert not host.job("1" * 25)
+    assert sites[0].wait(sites[0].submit(*probe_job()))["state"] == "success"
