@@ -173,8 +173,7 @@ def _describe_job(job: Json) -> str:
         ("Members", ", ".join(f"{member['role']} {member['party_id']}" for member in job["members"])),
         ("Submitted", screen.moment(job["created_at"])),
         ("Took", screen.duration(job["elapsed_seconds"])),
-        ("Model id", job["model_id"]),
-        ("Model version", job["model_version"]),
+        *([("Model id", job["model_id"]), ("Model version", job["model_version"])] * (job["state"] == "success")),
         ("Board", job["board_url"]),
     ]
     components = screen.columns([("COMPONENT", "MODULE", "STATE", "TOOK"), *progress.components(job)])

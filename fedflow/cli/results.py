@@ -27,7 +27,10 @@ def metrics(job_id: str, component: str, **member: Any) -> None:
     blocks = [f"{_title(result)}\n{_body(result)}" for result in reply["results"]]
     if not blocks and reply["summary"]:
         blocks = [json.dumps(reply["summary"], indent=2, ensure_ascii=False)]
-    answer(reply, "\n\n".join(blocks) or f"{component} has reported no metrics.")
+    if not blocks:
+        state = connect().get("jobs", job_id, "tasks", component, **member)["state"]
+        blocks = [f"{component} has reported no metrics. Its state here is {state}."]
+    answer(reply, "\n\n".join(blocks))
 
 
 @click.command(cls=Command)

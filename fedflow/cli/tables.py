@@ -126,6 +126,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _named_after(path: Path) -> tuple[str, str]:
+    path.stat()  # a file that is missing is the first thing to say
     if "." not in path.stem.strip("."):
         raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")
     return _split(path.stem)

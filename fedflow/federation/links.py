@@ -41,6 +41,7 @@ class Links:
         self._connections: defaultdict[int, list[Connection]] = defaultdict(list)  # the last is the one in use
         self._diallers: dict[int, asyncio.Task[None]] = {}
         self._problems: dict[int, str] = {}
+        self._met: set[int] = set()
         self._load: Load | None = None
         self._accepting: ssl.SSLContext | None = None
         mailboxes.forward = self._carry
@@ -113,7 +114,7 @@ class Links:
                 await self._serve(reader, writer, [card])
                 pause = _FIRST_PAUSE
             except (OSError, UnicodeError) as error:
-                self._problems[card.party_id] = f"{address}: {_explain(error)}"
+                self._problems[card.party_id] = f"{address}: {_explain(error, card.party_id in self._met)}"
             await asyncio.sleep(pause * random.uniform(0.5, 1.5))
             pause = min(_LONGEST_PAUSE, pause * 2)
 
@@ -139,6 +140,7 @@ class Links:
     async def _use(self, connection: Connection) -> None:
         party = connection.party
         self._problems[party] = "the connection was closed"
+        self._met.add(party)
         self._connections[party].append(connection)
         self._changed(party)
         try:
@@ -166,7 +168,7 @@ def _lost(error: OSError) -> str:
     return str(error) if isinstance(error, FrameError) else "the connection was closed"
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, met_before: bool) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return "its key is not the one on its card"
     if isinstance(error, FrameError):
@@ -178,5 +180,5 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
         return "that is not a port for peers"
     if isinstance(error, ssl.SSLError | ConnectionError):
-        return "it closed the connection; has it added this site's card?"
+        return "it closed the connection" + ("" if met_before else "; has it added this site's card?")
     return getattr(error, "strerror", None) or str(error)

@@ -52,7 +52,8 @@ class Context(ABC):
         """The table at an input. Fails the task if this member has none there."""
         for table in self.read_all(name).values():
             return table
-        raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}; check the DSL's inputs")
+        advice = "check that the DSL connects it, to a component that runs there (need_run) and writes a table"
+        raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}; {advice}")
 
     @abstractmethod
     def read_all(self, name: str) -> dict[str, Table]:

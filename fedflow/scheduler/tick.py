@@ -67,6 +67,9 @@ class Scheduler:
                 self._act(before[job.id], job)
         return bool(self._unlaunched) or any(job.status.state is not before[job.id].status.state for job in after)
 
+    def count_running(self) -> int:
+        return sum(len(job.running_here) for job in self._stored.values())
+
     def _read(self, now: float, mentioned: set[str]) -> dict[str, Job]:
         versions = jobs.due(self.db, now, WINDOW)
         fresh = {job.id: job for job in self._stored.values() if versions.get(job.id) == job.version}

@@ -92,6 +92,8 @@ class _SiteProcess:
         self._woken.set()
         duties.shutdown(wait=False)
         ticking.join(5)
+        if count := self._scheduler.count_running():
+            log.warning("%d tasks go on running. Start the server again to let them finish, or to stop them", count)
         for path in (site.home.socket, site.home.url_file):
             path.unlink(missing_ok=True)
         for server in servers:

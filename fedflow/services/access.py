@@ -35,7 +35,8 @@ def _require_token(site: Site, caller: Caller) -> None:
     scheme, _, given = (caller.authorization or "").strip().partition(" ")
     if scheme.lower() != "bearer" or not given:
         raise Unauthorized(
-            "This site needs the header `Authorization: Bearer TOKEN`. The token is in keys/api.token in its home."
+            "This site needs its token, which is in keys/api.token in its home. "
+            "Set FEDFLOW_TOKEN to it, or send the header `Authorization: Bearer TOKEN`."
         )
     try:
         token = site.home.token.read_bytes().strip()

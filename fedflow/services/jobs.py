@@ -37,7 +37,7 @@ class Submitted:
 def check(site: Site, conf: object, dsl: object | None) -> Checked:
     """Validate a job without storing it. Raises Invalid with every fault."""
     wanted = planning.wanted_model(conf)
-    model = models.find(site, *wanted) if wanted else None
+    model = models.find(site, *wanted, "conf.job_parameters.common.model_version") if wanted else None
     cards = identity.pinned(site.db)
     planned = planning.plan_job(
         conf,

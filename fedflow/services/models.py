@@ -22,7 +22,7 @@ class Model:
     dsl: Json | None  # None: the version is the training job's own
 
 
-def find(site: Site, model_id: str | None, version: str) -> Model | None:
+def find(site: Site, model_id: str | None, version: str, path: str = "model_version") -> Model | None:
     """The model of a deployment's version, or of a training job's id."""
     if not (version.isascii() and version.isdigit()):
         return None
@@ -41,7 +41,7 @@ def find(site: Site, model_id: str | None, version: str) -> Model | None:
     elif model_id and model_id != job.plan.model_id:
         problem = f"version {version} belongs to the model_id {job.plan.model_id!r}, not {model_id!r}"
     if problem:
-        raise Invalid("That model cannot be used.", [Remark("model_version", problem)])
+        raise Invalid("That model cannot be used.", [Remark(path, problem)])
     documents = jobs.documents(site.db, job.id)
     return Model(
         planning.Trained(job.id, documents.conf, documents.dsl, job.plan), deployment.dsl if deployment else None

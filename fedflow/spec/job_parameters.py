@@ -41,7 +41,8 @@ def read_job_parameters(conf: Json, roster: Roster, initiator: Member | None, fo
 
     timeout = values.get("timeout", DEFAULT_TIMEOUT)
     if type(timeout) not in (int, float) or timeout <= 0:
-        found.note(paths["timeout"], f"{show(timeout)} is not a positive number, so {DEFAULT_TIMEOUT:.0f} s is used")
+        problem = "is text, not a number" if isinstance(timeout, str) else "is not a positive number"
+        found.note(paths["timeout"], f"{show(timeout)} {problem}, so {DEFAULT_TIMEOUT:.0f} s is used")
         timeout = DEFAULT_TIMEOUT
 
     job_type = values.get("job_type", "train")

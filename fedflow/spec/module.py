@@ -107,6 +107,7 @@ class Module:
     data_outputs: int = 1
     gives_model: bool = False
     messages: tuple[Message, ...] = ()
+    members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
     agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups
     review: Callable[[Usage], Review] | None = None
 

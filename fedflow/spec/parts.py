@@ -105,7 +105,7 @@ class _Check:
                     self.found.note(block.path, f"{self.module.name} has no task for the {role}, so these are not used")
 
     def agreement(self) -> None:
-        if self.module.messages:
+        if self.module.messages and not self.module.members_may_skip:
             self._agree("need_run", {member: reading.run for member, reading in self.readings.items()})
         for name in self.module.agreed:
             if not self._is_at_fault(_steps(name)):

@@ -43,7 +43,8 @@ def run(context: Context, parameters: EvaluationParameters) -> None:
 def _splits(source: str, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
     for name in ("label", *_PREDICTED):
         if name not in rows.column_names:
-            raise TaskError("bad_input", f"{source} has no column {name!r}; connect a model's output to Evaluation")
+            advice = "connect a model's output to Evaluation, and check that the model's need_run is not false"
+            raise TaskError("bad_input", f"{source} has no column {name!r}; {advice}")
         if name != "label" and rows.column(name).null_count:
             raise TaskError("bad_input", f"the column {name!r} of {source} has missing values; leave those rows out")
     splits = _names(rows, "type")

@@ -83,6 +83,7 @@ MODULE = Module(
     inputs=("data",),
     takes_model=True,
     gives_model=True,
+    members_may_skip=True,
     messages=(
         Message(
             "names_found",
