@@ -34,7 +34,7 @@ class _Reader:
         chosen = [task for task in local if all(value in (None, task[key]) for key, value in self._wanted.items())]
         if not chosen:
             known = [f"{task['component']} on {task['role']} {task['party_id']}" for task in local]
-            opening = f"Job {self._job_id} has no {'such ' if known else ''}task at this site, and other sites keep their own logs."
+            opening = f"Job {self._job_id} has no {'such ' if known else ''}task here; other sites keep their own logs."
             raise NotFound("\n  ".join([opening + (" The tasks here are:" if known else ""), *known]))
         return chosen
 
