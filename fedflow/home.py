@@ -97,6 +97,9 @@ class Home:
     def checkpoints(self, key: AttemptKey) -> Path:
         return self.attempt(key).parent / "checkpoints"
 
+    def logs(self, job_id: str) -> Path:
+        return self.root / "logs" / job_id
+
     def log(self, key: AttemptKey) -> Path:
         """Lines are `TIME LEVEL message`, with TIME in ISO 8601 and UTC; other output of the task is mixed in."""
         return self._under("logs", key).with_suffix(".log")

@@ -1,4 +1,4 @@
-"""Jobs, attempts, events, tables, deployments and peers."""
+"""Jobs, attempts, events, tables, deployments, peers and sessions."""
 
 import peewee as pw
 
@@ -28,7 +28,7 @@ def migrate(db: pw.Database) -> None:
         party = pw.BigIntegerField(null=True)
         coordinator = pw.BigIntegerField()
         job_type = pw.CharField(16)
-        model_id = Document()
+        keywords = Document()
         lane = pw.CharField(32)
         created = pw.DoubleField()
         note = Document()
@@ -46,7 +46,7 @@ def migrate(db: pw.Database) -> None:
                 (("phase", "lane", "id"), False),
                 (("phase", "deadline"), False),
                 (("state", "id"), False),
-                (("duration",), False),
+                (("duration", "id"), False),
             )
 
     class DocumentsRow(Row):
@@ -133,6 +133,13 @@ def migrate(db: pw.Database) -> None:
 
         class Meta:
             table_name = "peer"
+
+    class PassRow(Row):
+        digest = pw.CharField(64, primary_key=True)
+        expires = pw.DoubleField()
+
+        class Meta:
+            table_name = "pass"
 
     db.create_tables(Row.__subclasses__())
     SiteRow.insert(id=1, epoch=0, renewals=0).on_conflict_ignore().execute(db)

@@ -5,7 +5,7 @@ from functools import partial
 
 from flask import Flask, Response
 
-from fedflow.api import jobs, openapi, presenting, site, tables, tasks, views
+from fedflow.api import examples, jobs, openapi, presenting, session, site, tables, tasks, views
 from fedflow.api.routing import AnyText, Route, route, serve
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError
@@ -18,9 +18,10 @@ def get_openapi(_: Site) -> Json:
     return openapi.document(ROUTES)
 
 
+_GROUPS = (site, session, jobs, tasks, tables, examples)
 ROUTES: tuple[Route, ...] = (
     get_openapi,
-    *(value for group in (site, jobs, tasks, tables) for value in vars(group).values() if isinstance(value, Route)),
+    *(value for group in _GROUPS for value in vars(group).values() if isinstance(value, Route)),
 )
 PUBLIC = frozenset(found.name for found in ROUTES if found.public)  # Flask's endpoints
 

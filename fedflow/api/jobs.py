@@ -1,8 +1,8 @@
 """Routes for jobs, and the models that they train."""
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
@@ -10,6 +10,7 @@ from fedflow.services import jobs, models
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
+from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.spec.states import State
 from fedflow.store import history
 from fedflow.store import jobs as stored
@@ -27,7 +28,23 @@ class SubmitHeaders(Arguments):
 
 
 class JobFilter(Paging):
-    state: State | None = None
+    state: str = Field("", description=f"One or more of {', '.join(State)}, separated by commas.")
+    search: str = Field("", max_length=200, description="Words to find in the id, note, modules or party ids.")
+    job_type: Literal["train", "predict"] | None = None
+    initiator: int | None = Field(None, ge=0, le=MAX_PARTY_ID, description="The initiator's party id.")
+    sort: history.Sort = "created"
+    order: Literal["asc", "desc"] = "desc"
+
+    @field_validator("state")
+    @classmethod
+    def _are_states(cls, text: str) -> str:
+        if text and not set(text.split(",")) <= set(State):
+            raise ValueError(f"must be one or more of {', '.join(State)}, separated by commas")
+        return text
+
+
+class NewNote(Arguments):
+    note: str = Field(max_length=2000, pattern=r"^[^\x00]*$")
 
 
 class DeployChoice(Arguments):
@@ -56,16 +73,24 @@ def submit_job(site: Site, headers: SubmitHeaders, body: Submission) -> tuple[vi
 
 @route("POST", "jobs/check")
 def check_job(site: Site, body: Submission) -> views.Checked:
-    """Validate a job without storing it."""
-    return views.Checked(notes=presenting.remarks(jobs.check(site, body.conf, body.dsl).notes))
+    """Validate a job without storing it.
+
+    Faults are the answer here, not an error.
+    """
+    try:
+        notes = jobs.check(site, body.conf, body.dsl).notes
+    except Invalid as error:
+        return views.Checked(valid=False, faults=presenting.remarks(error.faults), notes=[])
+    return views.Checked(valid=True, faults=[], notes=presenting.remarks(notes))
 
 
 @route("GET", "jobs")
 def list_jobs(site: Site, query: JobFilter) -> views.Page[views.JobSummary]:
-    """List jobs, newest first."""
-    found, total = history.page(site.db, query.state, query.offset, query.limit)
-    health = site.health()
-    return query.page([presenting.job_summary(site, job, health) for job in found], total)
+    """List jobs, by default newest first."""
+    states = [State(name) for name in query.state.split(",") if name]
+    search = history.Search(states, query.search, query.job_type, query.initiator, query.sort, query.order == "desc")
+    found, total = history.page(site.db, search, query.offset, query.limit)
+    return query.page(presenting.job_summaries(site, found), total)
 
 
 @route("GET", "jobs/<job_id>")
@@ -84,6 +109,13 @@ def stop_job(site: Site, job_id: str) -> views.Stopped:
     return views.Stopped(
         job=presenting.job_detail(site, job), stopped=stopped, message=jobs.describe_stop(job, stopped)
     )
+
+
+@route("PUT", "jobs/<job_id>/note")
+def set_job_note(site: Site, job_id: str, body: NewNote) -> views.Note:
+    """Replace a job's note. It stays at this site."""
+    history.set_note(site.db, stored.get(site.db, job_id), body.note)
+    return views.Note(note=body.note)
 
 
 @route("GET", "jobs/<job_id>/conf")

@@ -14,8 +14,8 @@ from fedflow.spec.ids import task_id
 from fedflow.spec.job import Attempt, Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component
-from fedflow.spec.states import State
-from fedflow.store import tables
+from fedflow.spec.states import DONE, State
+from fedflow.store import history, tables
 
 
 def remarks(found: Iterable[Remark]) -> list[views.Remark]:
@@ -26,7 +26,14 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def job_summary(site: Site, job: Job, health: Health) -> views.JobSummary:
+def job_summaries(site: Site, found: list[Job]) -> list[views.JobSummary]:
+    # Only a job that is still open has a reason, so a page of past jobs need not ask the site process.
+    health = site.health() if any(job.status.phase != "closed" for job in found) else Health()
+    notes = history.notes(site.db, [job.id for job in found])
+    return [_job_summary(site, job, health, notes.get(job.id, "")) for job in found]
+
+
+def _job_summary(site: Site, job: Job, health: Health, note: str) -> views.JobSummary:
     status = job.status
     return views.JobSummary(
         job_id=job.id,
@@ -34,7 +41,9 @@ def job_summary(site: Site, job: Job, health: Health) -> views.JobSummary:
         provisional=job.provisional,
         reason=reasons.reason(site, job, health),
         cause=_cause(site, job, status.outcome.cause if status.outcome else None),
+        note=note,
         job_type=job.plan.job_type,
+        modules=list(job.plan.modules),
         initiator=_member(job.plan.initiator),
         members=[_member(member) for member in job.plan.members],
         progress=job.progress,
@@ -51,7 +60,7 @@ def job_summary(site: Site, job: Job, health: Health) -> views.JobSummary:
 
 def job_detail(site: Site, job: Job) -> views.Job:
     return views.Job(
-        **dict(job_summary(site, job, site.health())),
+        **dict(job_summaries(site, [job])[0]),
         parties=[_party(job, party) for party in job.plan.parties],
         components=[_component(job, component) for component in job.plan.components],
         tables=list(_tables(site, job)),
@@ -127,8 +136,18 @@ def _attempt(site: Site, job: Job, attempt: Attempt) -> views.Attempt:
         started_at=_moment_if(attempt.started),
         ended_at=_moment_if(attempt.ended),
         cause=_cause(site, job, attempt.cause),
+        queued_seconds=_queued(job, attempt),
         **spent,
     )
+
+
+def _queued(job: Job, attempt: Attempt) -> float | None:
+    component = job.plan.component(attempt.component)
+    upstream = component.upstream if component else frozenset()
+    if attempt.state is State.SKIPPED or any(job.status.steps[name].state not in DONE for name in upstream):
+        return None
+    ready = max([attempt.created, *(a.ended for a in job.attempts if a.component in upstream and a.ended)])
+    return _elapsed(ready, attempt.started or attempt.ended or job.status.ended)
 
 
 def _cause(site: Site, job: Job, stored: Cause | None) -> views.Cause | None:

@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
-from fedflow.services import arguments
+from fedflow.services import access, arguments
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 
@@ -108,6 +108,19 @@ def route(
         )
 
     return declare
+
+
+def caller(site: Site) -> access.Caller:
+    sent = request.headers
+    return access.Caller(
+        request.scheme,
+        sent.get("Host"),
+        sent.get("Origin"),
+        sent.get("Authorization"),
+        session=request.cookies.get(access.cookie_name(site)),
+        changes_state=request.method not in ("GET", "HEAD"),
+        scripted="X-Requested-With" in sent,
+    )
 
 
 def serve(site: Site, route: Route, /, **variables: str) -> Response:

@@ -7,7 +7,7 @@ from pydantic import Field
 from fedflow.api import presenting, views
 from fedflow.api.routing import MAX_OFFSET, Download, Paging, route
 from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
-from fedflow.services import tables, tasks
+from fedflow.services import archives, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
@@ -46,6 +46,33 @@ def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]
     The coordinator knows every member's; another site knows its own.
     """
     return query.page_of([presenting.task(site, task) for task in tasks.listing(jobs.get(site.db, job_id))])
+
+
+@route("GET", "jobs/<job_id>/results")
+def get_job_results(site: Site, job_id: str) -> views.JobResults:
+    """Show every task's parameters and results at once."""
+    return views.JobResults(
+        tasks=[
+            views.TaskResults(
+                component=task.component.name,
+                module=task.component.module,
+                role=task.member.role,
+                party_id=task.member.party,
+                local=task.local,
+                parameters=tasks.parameters(site, task),
+                results=tasks.results(site, task) if task.local else [],
+                summary=tasks.summary(site, task) if task.local else {},
+            )
+            for task in tasks.listing(jobs.get(site.db, job_id))
+        ]
+    )
+
+
+@route("GET", "jobs/<job_id>/logs/download", media_types=("application/zip",))
+def download_logs(site: Site, job_id: str) -> Download:
+    """Download the logs of all the job's attempts at this site."""
+    job = jobs.get(site.db, job_id)
+    return Download(f"{job.id}_logs.zip", "application/zip", archives.zip_chunks(site.home.logs(job.id)))
 
 
 @route("GET", _TASK)

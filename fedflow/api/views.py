@@ -55,7 +55,29 @@ class Site(View):
     problem: str | None = Field(description="Why the site cannot move jobs.")
 
 
+class Session(View):
+    signed_in: bool
+    required: bool = Field(description="False in standalone mode, which has no sign-in.")
+
+
+class Ticket(View):
+    ticket: str = Field(description="Opens one session, within two minutes.")
+
+
+class Note(View):
+    note: str
+
+
+class Example(View):
+    name: str
+    conf: Json
+    dsl: Json
+    missing_tables: list[str] = Field(description="Those that this site's members read and it lacks.")
+
+
 class Checked(View):
+    valid: bool
+    faults: list[Remark]
     notes: list[Remark]
 
 
@@ -88,7 +110,9 @@ class JobSummary(View):
     provisional: bool = Field(description="This site has ended its part, and the coordinator has yet to confirm.")
     reason: str | None = Field(description="Why the job is not moving.")
     cause: Cause | None = Field(description="Why the job did not succeed.")
+    note: str
     job_type: Literal["train", "predict"]
+    modules: list[str]
     initiator: Member
     members: list[Member]
     progress: int = Field(description="The percentage of components that are done.")
@@ -151,6 +175,7 @@ class Attempt(View):
     started_at: datetime | None
     ended_at: datetime | None
     cause: Cause | None
+    queued_seconds: float | None = Field(description="From when its inputs were ready until it started.")
     startup_seconds: float | None = None
     computing_seconds: float | None = None
     waiting_seconds: float | None = Field(None, description="For other members' messages.")
@@ -190,6 +215,19 @@ class Log(View):
 class Metrics(View):
     results: list[Result]
     summary: Json
+
+
+class TaskResults(Metrics):
+    component: str
+    module: str
+    role: Role
+    party_id: int
+    local: bool = Field(description="If not, its results and summary are at another site.")
+    parameters: Json
+
+
+class JobResults(View):
+    tasks: list[TaskResults]
 
 
 class Rows(View):

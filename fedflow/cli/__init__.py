@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from fedflow import __version__
-from fedflow.cli import demo, jobs, logs, results, screen, sites, tables
+from fedflow.cli import board, demo, jobs, logs, results, screen, sites, tables
 from fedflow.cli.command import Group, Interrupted
 from fedflow.spec.errors import FedflowError, Invalid
 
@@ -24,7 +24,7 @@ def root() -> None:
 
 
 for _command in (
-    *(demo.demo, sites.server, sites.init, sites.party, tables.upload, tables.table),
+    *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
 ):
     root.add_command(_command)

@@ -9,7 +9,7 @@ import click
 
 from fedflow.cli import files, progress, screen
 from fedflow.cli.command import INTERRUPTED, Command, Interrupted, Json, answer, connect, narrate, spelled, wants_json
-from fedflow.spec.errors import FedflowError, Invalid, Unavailable
+from fedflow.spec.errors import FedflowError, Invalid, Remark, Unavailable
 from fedflow.spec.states import State
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, i
     client = connect()
     if dry_run:
         reply = client.post("jobs", "check", body={"conf": conf, "dsl": dsl})
+        if not reply["valid"]:
+            raise Invalid("The job is not valid.", [Remark(**fault) for fault in reply["faults"]])
     else:
         try:
             reply = client.submit(conf, dsl, key=idempotency_key)

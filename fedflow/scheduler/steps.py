@@ -5,12 +5,11 @@ from dataclasses import replace
 from fedflow.scheduler.admission import is_admitted
 from fedflow.spec.job import Attempt, Job, Step, halt, with_status
 from fedflow.spec.plan import Component
-from fedflow.spec.states import State
+from fedflow.spec.states import DONE, State
 
 MAX_RESTARTS = 10
 # The faults that are nobody's mistake, and whether each counts towards MAX_RESTARTS.
 _RESTARTED = {"lost": 1, "slot_released": 0}
-_DONE = (State.SUCCESS, State.SKIPPED)
 
 
 def conclude(job: Job) -> Job:
@@ -19,7 +18,7 @@ def conclude(job: Job) -> Job:
         step = job.status.steps[component.name]
         if step.state is State.RUNNING and job.status.outcome is None:
             job = _conclude(job, component, step)
-    if all(step.state in _DONE for step in job.status.steps.values()):
+    if all(step.state in DONE for step in job.status.steps.values()):
         job = halt(job, State.SUCCESS, None)
     outcome = job.status.outcome
     if outcome is None:
@@ -39,7 +38,7 @@ def start(job: Job, now: float) -> Job:
     for component in job.plan.components:
         steps = job.status.steps
         step = steps[component.name]
-        if step.state is not State.WAITING or any(steps[name].state not in _DONE for name in component.upstream):
+        if step.state is not State.WAITING or any(steps[name].state not in DONE for name in component.upstream):
             continue
         running = sum(other.state is State.RUNNING for other in steps.values())
         if not component.runners:

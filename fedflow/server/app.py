@@ -1,4 +1,4 @@
-"""The WSGI app that serves people: both HTTP faces, behind one guard and one mapping of errors."""
+"""The WSGI app that serves people: the HTTP faces, behind one guard and one mapping of errors."""
 
 import errno
 import logging
@@ -7,6 +7,8 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from fedflow.api import face as api
+from fedflow.api.routing import caller
+from fedflow.board import face as board
 from fedflow.compat import envelope
 from fedflow.compat import face as compat
 from fedflow.services import access
@@ -32,13 +34,12 @@ def create_app(site: Site) -> Flask:
     app.url_map.merge_slashes = False  # it would answer with a redirect, in HTML
     api.install(app, site)
     compat.install(app, site)
+    board.install(app)
 
     @app.before_request
     def guard() -> None:
         """Runs before a route that does not exist is reported, so a stranger learns nothing of them."""
-        sent = request.headers
-        caller = access.Caller(request.scheme, sent.get("Host"), sent.get("Origin"), sent.get("Authorization"))
-        access.admit(site, caller, public=request.endpoint in api.PUBLIC)
+        access.admit(site, caller(site), public=request.endpoint in api.PUBLIC | board.PUBLIC)
 
     app.register_error_handler(Exception, _refuse)
     app.after_request(_mark_private)
@@ -76,6 +77,7 @@ def _named(error: Exception) -> FedflowError:
 
 def _mark_private(response: Response) -> Response:
     """Replies hold users' text and rows: a browser must neither keep them nor guess that they are a page."""
-    response.headers["Cache-Control"] = "no-store"
+    if request.endpoint not in board.PUBLIC or response.status_code >= 400:
+        response.headers["Cache-Control"] = "no-store"
     response.headers["X-Content-Type-Options"] = "nosniff"
     return response

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from fedflow.spec.causes import Cause
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Json, Plan, Record
-from fedflow.spec.states import State
+from fedflow.spec.states import DONE, State
 
 # A long queue stays `parked`, so that a tick costs the same however many jobs wait.
 # A job is `closed` once it has ended and every other site has confirmed that.
@@ -164,7 +164,7 @@ class Job:
     @property
     def progress(self) -> int:
         """The percentage of components that are done."""
-        done = sum(step.state in (State.SUCCESS, State.SKIPPED) for step in self.status.steps.values())
+        done = sum(step.state in DONE for step in self.status.steps.values())
         return 100 * done // max(1, len(self.status.steps))
 
     def hosts(self, party: int) -> bool:

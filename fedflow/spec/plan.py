@@ -89,6 +89,10 @@ class Plan(Record):
         return tuple(sorted({member.party for member in self.members}))
 
     @property
+    def modules(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(component.module for component in self.components))
+
+    @property
     def model_id(self) -> str:
         """The members as one string, such as `guest-9999#host-10000#model`."""
         roles = sorted({member.role for member in self.members})

@@ -18,6 +18,7 @@ class State(StrEnum):
         return self not in TRANSITIONS
 
 
+DONE = frozenset({State.SUCCESS, State.SKIPPED})  # what lets the components that read it start
 _ENDS = frozenset({State.SUCCESS, State.FAILED, State.CANCELED, State.TIMEOUT})
 
 # `waiting` may reach any end directly: a site can hear of a peer's result without having heard of its start.

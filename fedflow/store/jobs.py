@@ -49,7 +49,7 @@ def insert(db: Database, job: Job, documents: Documents, idempotency: Idempotenc
         "party": job.party,
         "coordinator": job.coordinator,
         "job_type": job.plan.job_type,
-        "model_id": job.plan.model_id,
+        "keywords": keywords(job, ""),
         "lane": _lane(job),
         "created": job.created,
         "note": "",
@@ -153,6 +153,10 @@ def waiting_ahead(db: Database, job: Job, enough: int) -> int:
     parked = db.count(JobRow.select(JobRow.id).where(*older, JobRow.phase == "parked").limit(enough + 1))
     active = db.rows(JobRow.select(JobRow.state).where(*older, JobRow.phase == "active"))
     return parked + sum(row["state"] == State.WAITING for row in active)
+
+
+def keywords(job: Job, note: str) -> str:
+    return " ".join([job.id, *job.plan.modules, *map(str, job.plan.parties), note]).casefold()
 
 
 def _moves(before: State, after: State, subject: str) -> bool:

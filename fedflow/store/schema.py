@@ -38,7 +38,7 @@ class JobRow(Row):
     party = pw.BigIntegerField(null=True)
     coordinator = pw.BigIntegerField()
     job_type = pw.CharField(16)
-    model_id = Document()
+    keywords = Document()  # what a search looks in, case-folded
     lane = pw.CharField(32)
     created = pw.DoubleField()
     note = Document()
@@ -56,7 +56,7 @@ class JobRow(Row):
             (("phase", "lane", "id"), False),
             (("phase", "deadline"), False),
             (("state", "id"), False),
-            (("duration",), False),
+            (("duration", "id"), False),
         )
 
 
@@ -157,7 +157,16 @@ class PeerRow(Row):
         table_name = "peer"
 
 
+class PassRow(Row):
+    digest = pw.CharField(64, primary_key=True)
+    expires = pw.DoubleField()
+
+    class Meta:
+        table_name = "pass"
+
+
 TABLES = (
+    PassRow,
     SiteRow,
     JobRow,
     DocumentsRow,

@@ -4,11 +4,13 @@ import pytest
 
 from fedflow.api.face import ROUTES
 
+OPEN = ("/healthz", "/api/v1/session")
 
-def test_a_paired_site_wants_its_token_on_everything_but_healthz(serve):
+
+def test_a_paired_site_wants_its_token_on_everything_but_health_and_sign_in(serve):
     http = serve(9999).http
     right = http.environ_base.pop("HTTP_AUTHORIZATION")
-    places = [(r.method, re.sub(r"\{\w+\}", "x", r.path)) for r in ROUTES if r.path != "/healthz"]
+    places = [(r.method, re.sub(r"\{\w+\}", "x", r.path)) for r in ROUTES if r.path not in OPEN]
     for method, path in [*places, ("POST", "/v1/job/submit"), ("GET", "/v1/none"), ("GET", "/none")]:
         for wrong in (None, "Bearer ", "Bearer é", right[:-1], right + "x", right.replace("Bearer", "Basic")):
             reply = http.open(path, method=method, headers={"Authorization": wrong} if wrong else {})

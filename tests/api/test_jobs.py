@@ -24,11 +24,13 @@ def test_a_submitted_job_shows_its_graph_its_tables_and_why_it_waits(alone, pipe
 
 
 def test_an_invalid_job_gets_every_fault_and_checking_stores_nothing(alone, probe):
-    assert alone.http.post("/api/v1/jobs/check", json=probe).json == {"notes": []}
+    assert alone.http.post("/api/v1/jobs/check", json=probe).json == {"valid": True, "faults": [], "notes": []}
     del probe["conf"]["initiator"]
     probe["conf"]["component_parameters"]["common"] = {"probe_0": {"round": 1}}
-    for path in ("/api/v1/jobs", "/api/v1/jobs/check"):
-        paths = {fault["path"] for fault in alone.http.post(path, json=probe).json["error"]["faults"]}
+    checked = alone.http.post("/api/v1/jobs/check", json=probe).json
+    assert not checked["valid"]
+    for reply in (alone.http.post("/api/v1/jobs", json=probe).json["error"], checked):
+        paths = {fault["path"] for fault in reply["faults"]}
         assert paths == {"conf.initiator", "conf.component_parameters.common.probe_0.round"}
     assert alone.http.get("/api/v1/jobs").json["total"] == 0
     assert not (alone.site.home.root / "jobs").exists()

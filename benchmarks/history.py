@@ -1,0 +1,27 @@
+"""Fill a stopped site's database with copies of jobs that really ran there."""
+
+from fedflow.store.database import Database
+from fedflow.store.schema import AttemptRow, DocumentsRow, EventRow, JobRow
+
+
+def copy_jobs(home, originals, count):
+    """The copies are older than the originals, and have no files."""
+    db = Database(home)
+    tables = [(JobRow, JobRow.id), *((table, table.job_id) for table in (DocumentsRow, AttemptRow, EventRow))]
+    for table, key in tables:
+        models = [db.rows(table.select().where(key == job_id)) for job_id in originals]
+        names = [name for name in models[0][0] if (table, name) != (EventRow, "id")]
+        sql = f"INSERT INTO {table._meta.table_name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        with db.writing():
+            db.engine.cursor().executemany(sql, _copies(models, originals, names, count))
+    db.close()
+
+
+def _copies(models, originals, names, count):
+    for index in range(count):
+        original, copy = originals[index % len(originals)], f"2025{index:021d}"
+        for row in models[index % len(originals)]:
+            yield [
+                row[name].replace(original, copy) if name in ("id", "job_id", "keywords") else row[name]
+                for name in names
+            ]

@@ -1,0 +1,61 @@
+"""Routes by which a browser signs in to a paired site."""
+
+from flask import Response, after_this_request
+from pydantic import Field
+
+from fedflow.api import views
+from fedflow.api.routing import caller, route
+from fedflow.services import access
+from fedflow.services.arguments import Arguments
+from fedflow.services.site import Site
+from fedflow.spec.errors import Invalid
+
+
+class SignIn(Arguments):
+    token: str | None = Field(None, description="The site's API token.")
+    ticket: str | None = Field(None, description="From `POST /api/v1/session/tickets`, in place of the token.")
+
+
+@route("GET", "session", public=True)
+def get_session(site: Site) -> views.Session:
+    """Say whether the caller is signed in."""
+    return views.Session(signed_in=access.is_signed_in(site, caller(site)), required=not site.settings.standalone)
+
+
+@route("POST", "session", public=True)
+def sign_in(site: Site, body: SignIn) -> views.Session:
+    """Sign in, for 12 hours.
+
+    The reply sets a cookie. With it, any request but a GET needs the header `X-Requested-With`.
+    """
+    if (body.token is None) == (body.ticket is None):
+        raise Invalid("Give either `token` or `ticket`.")
+    if not site.settings.standalone:
+        _set_cookie(site, access.sign_in(site, body.token, body.ticket), access.SESSION_SECONDS)
+    return views.Session(signed_in=True, required=not site.settings.standalone)
+
+
+@route("DELETE", "session", public=True)
+def sign_out(site: Site) -> views.Session:
+    """End the session that the cookie names."""
+    access.sign_out(site, caller(site))
+    _set_cookie(site, "", 0)
+    return views.Session(signed_in=site.settings.standalone, required=not site.settings.standalone)
+
+
+@route("POST", "session/tickets", statuses=(201,))
+def issue_ticket(site: Site) -> views.Ticket:
+    """Make a ticket that signs one browser in, without showing it the token."""
+    if site.settings.standalone:
+        raise Invalid("A standalone site has no sign-in.")
+    return views.Ticket(ticket=access.issue_ticket(site))
+
+
+def _set_cookie(site: Site, value: str, seconds: int) -> None:
+    who = caller(site)
+    secure = who.scheme == "https" or (who.origin or "").startswith("https:")  # the latter, behind a proxy
+
+    @after_this_request
+    def add(response: Response) -> Response:
+        response.set_cookie(access.cookie_name(site), value, seconds, secure=secure, httponly=True, samesite="Strict")
+        return response

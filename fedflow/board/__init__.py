@@ -1,0 +1,1 @@
+"""The dashboard: static files that read only /api/v1."""
