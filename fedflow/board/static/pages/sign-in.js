@@ -34,7 +34,7 @@ export default function SignIn({ path, query, admitted, onSignedIn }) {
         <label class="field">Token <input name="token" type="password" autocomplete="current-password" required /></label>
         <button class="primary">Sign in</button>
         <p class="muted">
-          The token is in the <code>keys</code> folder of the site's home. On the site's machine,${" "}
+          The token is in <code>keys/api.token</code>, in the site's home. On the site's machine,${" "}
           <code>fedflow board</code> opens this dashboard signed in.
         </p>
       </form>

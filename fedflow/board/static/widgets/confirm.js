@@ -1,33 +1,28 @@
-import { html, useRef, useState } from "../ui.js";
+import { html, useState } from "../ui.js";
+import { Dialog } from "./dialog.js";
 import { Notice } from "./loaded.js";
 
-/** A button, `label`, that asks before it awaits `onConfirm()`. An error stays in the dialog. */
-export function Confirm({ label, title, confirm = label, danger, onConfirm, children }) {
-  const dialog = useRef();
+function Choice({ confirm, danger, onConfirm, close }) {
   const [{ busy, error }, setProgress] = useState({});
-  function open() {
-    setProgress({});
-    dialog.current.showModal();
-  }
   async function proceed() {
     setProgress({ busy: true });
     try {
       await onConfirm();
-      dialog.current?.close();
+      close();
     } catch (caught) {
       setProgress({ error: caught });
     }
   }
-  return html`<button type="button" class=${danger ? "danger" : ""} onClick=${open}>${label}</button>
-    <dialog ref=${dialog} aria-label=${title}>
-      <div class="stack">
-        <h2>${title}</h2>
-        <div>${children}</div>
-        ${error && html`<${Notice} kind="error">${error.message}<//>`}
-        <div class="row end">
-          <button type="button" onClick=${() => dialog.current.close()}>Cancel</button>
-          <button type="button" class=${danger ? "danger" : "primary"} disabled=${busy} onClick=${proceed}>${confirm}</button>
-        </div>
-      </div>
-    </dialog>`;
+  return html`${error && html`<${Notice} kind="error">${error.message}<//>`}
+    <div class="row end">
+      <button type="button" onClick=${close}>Cancel</button>
+      <button type="button" class=${danger ? "danger" : "primary"} disabled=${busy} onClick=${proceed}>${confirm}</button>
+    </div>`;
+}
+
+/** A button, `label`, that asks before it awaits `onConfirm()`. An error stays in the dialog. */
+export function Confirm({ label, title, confirm = label, danger, onConfirm, class: kind, children }) {
+  return html`<${Dialog} label=${label} title=${title} class=${danger ? "danger" : kind}>
+    ${(close) => html`<div>${children}</div><${Choice} ...${{ confirm, danger, onConfirm, close }} />`}
+  <//>`;
 }

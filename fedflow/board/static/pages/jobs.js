@@ -1,0 +1,135 @@
+// The list of jobs: all of them at /history, and those that have not ended at /running.
+import { useApi } from "../api.js";
+import { link, setQuery } from "../router.js";
+import { html, useEffect, useLayoutEffect, useRef } from "../ui.js";
+import { Card } from "../widgets/card.js";
+import { DataTable } from "../widgets/data-table.js";
+import { formatDuration, formatTime } from "../widgets/formats.js";
+import { Loaded } from "../widgets/loaded.js";
+import { EditNote } from "../widgets/note.js";
+import { Pager, parseOffset } from "../widgets/pager.js";
+import { ACTIVE, ENDED, hasEnded, State } from "../widgets/state.js";
+
+const LIMIT = 25;
+const TYPING_PAUSE_MS = 250;
+const FILTERS = ["search", "state", "job_type", "initiator"];
+
+/** A field for one part of the query. Refining a value adds no step for the back button. */
+function TypedFilter({ name, value = "", label, ...attributes }) {
+  const field = useRef();
+  const timer = useRef();
+  useLayoutEffect(() => {
+    if (field.current.value.trim() !== value && !timer.current) field.current.value = value;
+  }, [value]);
+  useEffect(() => () => clearTimeout(timer.current), []);
+  function typed() {
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => {
+      timer.current = null;
+      const text = field.current.value.trim();
+      if (field.current.validity.valid) setQuery({ [name]: text, offset: null }, { replace: Boolean(value && text) });
+    }, TYPING_PAUSE_MS);
+  }
+  return html`<input ref=${field} name=${name} aria-label=${label} autocomplete="off" onInput=${typed} ...${attributes} />`;
+}
+
+function ChosenFilter({ name, value = "", label, options }) {
+  const choose = (event) => setQuery({ [name]: event.target.value, offset: null });
+  return html`<select aria-label=${label} value=${value} onChange=${choose}>
+    <option value="">Any ${label.toLowerCase()}</option>
+    ${[...new Set([...options, value])].filter(Boolean).map((option) => html`<option value=${option}>${option}</option>`)}
+  </select>`;
+}
+
+function Filters({ query, states }) {
+  return html`<div class="row job-filters" role="search">
+    <${TypedFilter} name="search" value=${query.search} label="Search jobs" type="search" maxlength="200"
+      placeholder="Search ids, notes, modules and parties" />
+    <${ChosenFilter} name="state" value=${query.state} label="State" options=${states} />
+    <${ChosenFilter} name="job_type" value=${query.job_type} label="Type" options=${["train", "predict"]} />
+    <${TypedFilter} name="initiator" value=${query.initiator} label="Initiator's party id" inputmode="numeric"
+      pattern="[0-9]*" placeholder="Initiator's id" />
+  </div>`;
+}
+
+function Standing({ job }) {
+  const { cause } = job;
+  const why = job.reason ?? (job.state === "failed" && cause && `${cause.component ?? `party ${cause.party_id}`}: ${cause.message}`);
+  return html`<div class="row">
+      <${State} state=${job.state} provisional=${job.provisional} />
+      ${job.state === "running" && html`<progress max="100" value=${job.progress} aria-label="Components done" />`}
+    </div>
+    ${why && html`<p class="aside" title=${why}>${why}</p>`}`;
+}
+
+function columns(chosen, reload) {
+  function toggle(id) {
+    const others = chosen.filter((each) => each !== id);
+    setQuery({ chosen: (chosen.includes(id) ? others : [...others, id]).join(",") }, { replace: true });
+  }
+  const parties = (job) => [...new Set([job.initiator, ...job.members].map((member) => member.party_id))].join(", ");
+  return [
+    {
+      label: html`<span class="visually-hidden">Compare</span>`,
+      class: "job-choice",
+      cell: ({ job_id: id }) =>
+        html`<input type="checkbox" aria-label="Compare job ${id}" checked=${chosen.includes(id)} onChange=${() => toggle(id)} />`,
+    },
+    {
+      label: "Job",
+      class: "job-name",
+      cell: (job) => html`<a class="mono" href=${link("/dashboard", { job_id: job.job_id })}>${job.job_id}</a>
+        <p class="aside" title=${job.modules.join(", ")}>${job.job_type} · ${job.modules.join(", ")}</p>`,
+    },
+    { label: "State", sort: "state", class: "job-state", cell: (job) => html`<${Standing} job=${job} />` },
+    { label: "Parties", cell: parties },
+    { label: "Submitted", sort: "created", class: "nowrap", cell: (job) => formatTime(job.created_at) },
+    { label: "Elapsed", sort: "duration", numeric: true, cell: (job) => formatDuration(job.elapsed_seconds) },
+    {
+      label: "Note",
+      class: "job-note",
+      cell: (job) => html`${job.note && html`<p title=${job.note}>${job.note}</p>`}
+        <${EditNote} job=${job} class="link" onSaved=${reload} />`,
+    },
+  ];
+}
+
+function Comparing({ chosen }) {
+  if (chosen.length === 0) return html`<span class="muted">Tick jobs to compare them.</span>`;
+  return html`<button class="link" onClick=${() => setQuery({ chosen: null })}>Untick all</button>
+    ${chosen.length === 1
+      ? html`<span class="muted">Tick one more to compare.</span>`
+      : html`<a class="button" href=${link("/compare", { jobs: chosen.join(",") })}>Compare ${chosen.length} jobs</a>`}`;
+}
+
+export default function Jobs({ path, query }) {
+  const running = path === "/running";
+  const { search, job_type, initiator, sort = "created", order = "desc" } = query;
+  const state = query.state || (running ? ACTIVE.join(",") : null);
+  const offset = parseOffset(query.offset);
+  const every = ({ items }) => (running || !items.every(hasEnded) ? 1500 : 5000);
+  const jobs = useApi("/jobs", { search, state, job_type, initiator, sort, order, offset, limit: LIMIT }, { every, keep: true });
+  const chosen = query.chosen?.split(",").filter(Boolean) ?? [];
+  const onSort = (key) => setQuery({ sort: key, order: key === sort && order === "desc" ? "asc" : "desc", offset: null });
+
+  const submit = html`<a href=${link("/submit")}>Submit a job</a>`;
+  let empty = html`No jobs yet. ${submit}, starting from an example if you like.`;
+  if (running) empty = html`Nothing is running or waiting. ${submit}, or <a href=${link("/history")}>see past jobs</a>.`;
+  if (FILTERS.some((name) => query[name])) {
+    empty = html`No job matches. <a href=${link(path, { chosen: query.chosen })}>Clear the filters</a>.`;
+  }
+  return html`
+    <div class="page-head">
+      <h1>${running ? "Running and waiting jobs" : "Job history"}</h1>
+      <div class="row"><${Comparing} chosen=${chosen} /><a class="button primary" href=${link("/submit")}>New job</a></div>
+    </div>
+    <${Filters} query=${query} states=${running ? ACTIVE : [...ACTIVE, ...ENDED]} />
+    <${Card} flush class="jobs">
+      <${Loaded} result=${jobs} empty=${empty} isEmpty=${({ total }) => total === 0}>
+        ${({ items, total }) => html`
+          <${DataTable} label="Jobs" columns=${columns(chosen, jobs.reload)} rows=${items} rowKey=${(job) => job.job_id}
+            ...${{ sort, order, onSort }} />
+          <${Pager} total=${total} offset=${offset} limit=${LIMIT} onChange=${(next) => setQuery({ offset: next || null })} />`}
+      <//>
+    <//>`;
+}
