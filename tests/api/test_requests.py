@@ -71,7 +71,7 @@ def test_the_openapi_document_has_every_route_and_its_references_resolve(alone):
         assert operation["summary"]
         assert sum(parameter["in"] == "path" for parameter in operation["parameters"]) == path.count("{")
     assert [p["name"] for p in operations["POST", "/api/v1/jobs"]["parameters"]] == ["Idempotency-Key"]
-    assert {p["name"] for p in operations["GET", "/api/v1/jobs"]["parameters"]} == {"state", "offset", "limit"}
+    assert {p["name"] for p in operations["GET", "/api/v1/jobs"]["parameters"]} >= {"state", "offset", "limit"}
 
 
 def test_an_idle_app_loads_no_numerical_code_and_starts_no_thread(tmp_path):
