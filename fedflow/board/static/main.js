@@ -11,7 +11,7 @@ function useConnection(name, listener) {
   useLayoutEffect(() => {
     connection.addEventListener(name, listener);
     return () => connection.removeEventListener(name, listener);
-  }, []);
+  });
 }
 
 function NotFound() {
@@ -47,12 +47,11 @@ function App() {
   const admitted = session.data && (session.data.signed_in || !session.data.required);
   const [away, setAway] = useState(false);
   const site = useApi(admitted ? "/site" : null, {}, { every: 5000 });
-  useConnection("away", () => {
-    setAway(true);
-    session.reload();
-  });
+  useConnection("away", () => setAway(true));
   useConnection("answered", () => setAway(false));
-  useConnection("signed-out", session.reload);
+  useConnection("signed-out", () => admitted && session.reload());
+  // This read is retried until it is answered, which clears the banner even on a page that polls nothing.
+  useEffect(() => void (away && session.reload()), [away]);
 
   const page = pages.find((each) => each.path === path);
   const signingIn = path === "/sign-in" || (session.data && !admitted);

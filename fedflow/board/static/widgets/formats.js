@@ -25,6 +25,12 @@ export const formatBytes = orDash((bytes) => {
   return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 });
 
+/** Cut from the middle, since names in one job often differ only at the end. */
+export function shorten(name, longest) {
+  const half = Math.floor((longest - 1) / 2);
+  return name.length <= longest ? name : `${name.slice(0, half)}…${name.slice(-half)}`;
+}
+
 /** In the browser's time zone. */
 export const formatTime = orDash((iso) => {
   const time = new Date(iso);

@@ -1,18 +1,19 @@
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { Graph as Dagre, layout } from "../vendor/dagre.js";
-import { formatDuration } from "./formats.js";
+import { formatDuration, shorten } from "./formats.js";
 import { Icon } from "./icon.js";
 
-const LETTER_WIDTH = 7.8;
-const LINE_LETTERS = 26;
-const SMALLEST_READABLE_SCALE = 0.75;
+const NODE_WIDTH = 244;
+const LINE_LETTERS = 23;
+const SMALLEST_READABLE_SCALE = 0.8;
 
 /** Nodes in reading order, which is also the order of the tab key. A long name gets a second line. */
 function arrange(components) {
-  const letters = Math.max(...components.map(({ name }) => name.length));
-  const width = Math.max(208, 46 + Math.min(letters, LINE_LETTERS) * LETTER_WIDTH);
   const graph = new Dagre().setGraph({ nodesep: 18, edgesep: 12, ranksep: 28, marginx: 16, marginy: 16 });
-  for (const { name } of components) graph.setNode(`:${name}`, { name, width, height: name.length > LINE_LETTERS ? 62 : 46 });
+  // The colon keeps a name such as "constructor" from meeting an object's own properties.
+  for (const { name } of components) {
+    graph.setNode(`:${name}`, { name, width: NODE_WIDTH, height: name.length > LINE_LETTERS ? 62 : 46 });
+  }
   for (const { name, upstream } of components) for (const source of upstream) graph.setEdge(`:${source}`, `:${name}`, {});
   layout(graph);
   return {
@@ -56,7 +57,8 @@ export function Graph({ components, linkTo, current }) {
     return () => removeEventListener("resize", measure);
   }, []);
   const fitting = room ? Math.min(1, room.width / width, room.height / height) : 1;
-  const scale = whole ? fitting : Math.max(fitting, SMALLEST_READABLE_SCALE);
+  const readable = Math.max(room ? Math.min(1, room.width / width) : 1, SMALLEST_READABLE_SCALE);
+  const scale = whole || fitting >= SMALLEST_READABLE_SCALE ? fitting : readable;
 
   // Only on opening: following a running job would fight the reader's own scrolling.
   useLayoutEffect(() => {
@@ -74,13 +76,16 @@ export function Graph({ components, linkTo, current }) {
       title="${name} (${module})${upstream.length ? `, after ${upstream.join(", ")}` : ""}"
       style=${{ left: `${left}px`, top: `${top}px`, width: `${node.width}px`, height: `${node.height}px` }}>
       <${Icon} name=${state} />
-      <strong>${name}</strong>
+      <strong>${shorten(name, 2 * LINE_LETTERS)}</strong>
       <small><span>${module}</span><span>${state}${seconds !== null && ` ${formatDuration(seconds)}`}</span></small>
     </a>`;
   }
   return html`<div class="graph">
     ${fitting < SMALLEST_READABLE_SCALE &&
-    html`<button onClick=${() => setWhole(!whole)}>${whole ? "Zoom in" : `Fit all ${nodes.length}`}</button>`}
+    html`<div class="graph-zoom">
+      <span class="muted">${nodes.length} components${whole ? "" : "; scroll to see the rest"}</span>
+      <button class="link" onClick=${() => setWhole(!whole)}>${whole ? "Zoom in" : "Fit all"}</button>
+    </div>`}
     <nav class="scroll" aria-label="Components" ref=${frame}>
       <div class="graph-size" style=${{ width: `${Math.floor(width * scale)}px`, height: `${Math.floor(height * scale)}px` }}>
         <div class="graph-sheet" style=${{ transform: `scale(${scale})` }}>

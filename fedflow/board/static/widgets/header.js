@@ -4,16 +4,25 @@ import { Icon } from "./icon.js";
 
 const THEME_KEY = "fedflow.theme";
 
+/** Null where the browser forbids storage: the choice then lasts until a reload. */
+function storage() {
+  try {
+    return localStorage;
+  } catch {
+    return null;
+  }
+}
+
 /** The system's theme, until the switch is used. */
 function ThemeSwitch() {
-  const [chosen, setChosen] = useState(() => localStorage.getItem(THEME_KEY));
+  const [chosen, setChosen] = useState(() => storage()?.getItem(THEME_KEY));
   useLayoutEffect(() => {
     if (chosen) document.documentElement.dataset.theme = chosen;
   }, [chosen]);
   function toggle() {
     const dark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     const other = dark ? "light" : "dark";
-    localStorage.setItem(THEME_KEY, other);
+    storage()?.setItem(THEME_KEY, other);
     setChosen(other);
   }
   const label = "Switch between light and dark";

@@ -17,9 +17,11 @@ function JsonLink({ value, ...rest }) {
 function Outputs({ job }) {
   const components = job.components.filter(({ state }) => state === "success").map(({ name }) => name);
   const [picked, pick] = useState();
-  const component = picked ?? components.at(-1);
+  // A component that feeds another is sure to have an output; the last one, often an Evaluation, is not.
+  const feeds = (name) => job.components.some(({ upstream }) => upstream.includes(name));
+  const component = picked ?? components.findLast(feeds) ?? components.at(-1);
   const tasks = useApi(`/jobs/${job.job_id}/tasks`, { limit: 1000 });
-  const local = tasks.data?.items.filter((task) => task.local && task.component === component) ?? [];
+  const local = tasks.data?.items.filter((task) => task.local && task.state === "success" && task.component === component) ?? [];
   if (!component) return html`<p class="muted">There are no outputs until a component succeeds.</p>`;
   return html`
     <label class="field">Outputs of

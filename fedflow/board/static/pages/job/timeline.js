@@ -4,7 +4,7 @@ import { link, setQuery } from "../../router.js";
 import { html, useEffect } from "../../ui.js";
 import { Card } from "../../widgets/card.js";
 import { DataTable } from "../../widgets/data-table.js";
-import { formatDuration } from "../../widgets/formats.js";
+import { formatDuration, shorten } from "../../widgets/formats.js";
 import { Loaded } from "../../widgets/loaded.js";
 import { Pager, parseOffset } from "../../widgets/pager.js";
 import { jobPace, State } from "../../widgets/state.js";
@@ -29,7 +29,7 @@ function columns(job) {
   function name({ task: { component, role, party_id }, attempt: { attempt }, first }) {
     const details = link("/details", { job_id: job.job_id, role, party_id, component, attempt });
     return html`<a href=${details} aria-label="${component}, ${role} ${party_id}, attempt ${attempt}" title=${component}
-      class=${first ? "" : "muted"}>${component}</a>`;
+      class=${first ? "" : "muted"}>${shorten(component, 27)}</a>`;
   }
   const member = ({ task, attempt }) =>
     html`${task.role} ${task.party_id}${task.attempts.length > 1 && html` <span class="muted">attempt ${attempt.attempt}</span>`}`;
