@@ -94,3 +94,10 @@ def test_the_chosen_theme_survives_a_reload(page, site):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_problem_of_the_site_shows_as_a_banner(page, site):
+    troubled = site.get("/site") | {"problem": "The scheduler is not running.", "free_slots": None}
+    page.route("**/api/v1/site", lambda route: route.fulfill(json=troubled))
+    page.goto(site.url)
+    expect(page.get_by_role("status").get_by_text(troubled["problem"])).to_be_visible()
