@@ -78,21 +78,21 @@ function Comparison({ jobs }) {
   const perJob = (column, show) =>
     jobs.map(({ index }, place) => ({ ...column, label: html`<${Letter} index=${index} />`, cell: (row) => show(row.cells[place]) }));
   const absent = html`<span class="muted">absent</span>`;
+  const parameter = ({ component, path, members }) =>
+    html`<code>${path}</code> <span class="muted">of ${component} on ${members.join(", ")}</span>`;
   const parameterColumns = [
-    { label: "Component", cell: (row) => html`<span class="result-text">${row.component}</span><div class="muted compare-members">${row.members.join(", ")}</div>` },
-    { label: "Parameter", class: "mono", cell: (row) => row.path },
-    ...perJob({}, (text) => (text === null ? absent : html`<code class="result-text">${text}</code>`)),
+    { label: "Parameter", class: "compare-parameter", cell: parameter },
+    ...perJob({ class: "compare-value" }, (text) => (text === null ? absent : html`<code>${text}</code>`)),
   ];
-  const score = ({ value, source }) => html`<div><span class="muted">${source}</span> <span title=${value}>${formatNumber(value)}</span></div>`;
+  const score = ({ value, source }) => html`<div><span title=${value}>${formatNumber(value)}</span> <span class="muted">${source}</span></div>`;
   const scoreColumns = [
-    { label: "Score", cell: (row) => heading(row.name) },
-    { label: "Rows", class: "muted", cell: (row) => row.split },
-    ...perJob({ numeric: true }, (cell) => (cell.length ? cell.map(score) : absent)),
+    { label: "Score", class: "compare-parameter", cell: (row) => html`${heading(row.name)} <span class="muted">${row.split}</span>` },
+    ...perJob({ class: "compare-value" }, (cell) => (cell.length ? cell.map(score) : absent)),
   ];
   const table = (title, columns, rows, empty) => html`<${Card} flush title=${title}>
     ${rows.length ? html`<${Paged} label=${title} columns=${columns} rows=${rows} limit=${50} />` : html`<${Empty}>${empty}<//>`}
   <//>`;
-  return html`<div class=${jobs.length > 3 ? "stack" : "columns"}>
+  return html`<div class="stack comparison">
       ${table("Parameters that differ", parameterColumns, differing, "The components' parameters that this site can see are the same in these jobs.")}
       ${table("Scores", scoreColumns, scored, "These jobs have reported no scores at this site.")}
     </div>

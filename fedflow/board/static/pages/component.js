@@ -17,7 +17,7 @@ import { Parameters, Reported } from "./component/reported.js";
 const TABS = [
   { id: "results", label: "Results", view: Reported, local: true },
   { id: "log", label: "Log", view: Log, local: true },
-  { id: "output", label: "Output rows", view: Rows, local: true },
+  { id: "output", label: "Output", view: Rows, local: true },
   { id: "model", label: "Model", view: Model, local: true },
   { id: "parameters", label: "Parameters", view: Parameters },
 ];
@@ -76,7 +76,7 @@ function Task({ path, job, task, attempt, query }) {
     known("Start-up", attempt.startup_seconds, formatDuration),
     known("Computing", attempt.computing_seconds, formatDuration),
     known("Waiting for a peer", attempt.waiting_seconds, formatDuration),
-    known("Peak memory", attempt.peak_memory_mb, (megabytes) => formatBytes(megabytes * 1e6)),
+    task.local && known("Peak memory", attempt.peak_memory_mb, (megabytes) => formatBytes(megabytes * 1e6)),
   ];
   return html`<${Notes} job=${job} task=${task} attempt=${attempt} />
     <${Card}><${Facts} facts=${facts} /><//>

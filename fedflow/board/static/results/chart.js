@@ -26,7 +26,7 @@ export function Chart({ label, lines, xLabel, yLabel, diagonal }) {
   const [pointed, point] = useState(null);
   const cursor = pointed && pointed.index < lines[pointed.line]?.x.length ? pointed : null;
 
-  // Without a cursor the readout follows the end, which is the news while a curve grows.
+  // Without a cursor a screen reader gets the end, which is the news while a curve grows.
   const reading = cursor ?? { line: 0, index: lines[0].x.length - 1 };
   const x = lines[reading.line].x[reading.index];
   const indexes = lines.map((line) => (line.x === lines[reading.line].x ? reading.index : indexAt(line.x, x)));
@@ -81,7 +81,7 @@ export function Chart({ label, lines, xLabel, yLabel, diagonal }) {
             <${Stroke} n=${n} colour=${lines[n].colour} path="M1 6H32" /><${Marker} n=${n} colour=${line.colour} x="32" y="6" />
           </svg>
           <span>${line.name}</span>
-          <output aria-live="off">${cursor ? values[n] : formatNumber(line.y.at(-1))}</output>
+          <output aria-live="off">${cursor && values[n]}</output>
         </li>`,
       )}
       ${diagonal &&

@@ -10,8 +10,8 @@ import { leaves } from "./leaves.js";
 
 function Values({ title, values }) {
   const columns = [
-    { label: "Name", class: "mono value-name", cell: ([path]) => path },
-    { label: "Value", class: "mono", cell: ([, value]) => html`<span class="wrap">${JSON.stringify(value)}</span>` },
+    { label: "Name", class: "value-name", cell: ([path]) => html`<code>${path}</code>` },
+    { label: "Value", cell: ([, value]) => html`<code class="wrap">${JSON.stringify(value)}</code>` },
   ];
   return html`<${Card} flush title=${title}><${Paged} label=${title} columns=${columns} rows=${leaves(values)} limit=${100} /><//>`;
 }
@@ -29,7 +29,7 @@ export function Reported({ path, choice, ended }) {
   useEffect(() => {
     if (live.current && ended) metrics.reload();
   }, [ended]);
-  const nothing = ended ? "This task reported no results. See its log and output rows." : "Results appear here as the task reports them.";
+  const nothing = ended ? "This task reported no results. See its log and output." : "Results appear here as the task reports them.";
   return html`<${Loaded} result=${metrics}>
     ${({ results, summary }) => {
       const summarised = Object.keys(summary).length > 0;
