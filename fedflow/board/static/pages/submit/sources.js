@@ -9,7 +9,7 @@ const asText = (document) => (document ? JSON.stringify(document, null, 2) : "")
 
 function Choice({ label, prompt, value = "", options, onChoose }) {
   return html`<select aria-label=${label} value=${value} onChange=${(event) => onChoose(event.target.value)}>
-    <option value="" disabled>${prompt}</option>
+    <option value="">${prompt}</option>
     ${options.map(([id, text]) => html`<option key=${id} value=${id}>${text}</option>`)}
     ${value && !options.some(([id]) => id === value) && html`<option value=${value}>${value}</option>`}
   </select>`;
