@@ -61,9 +61,9 @@ class Server:
         finally:
             site.db.close()
 
-    def launch(self):
+    def launch(self, port=0):
         self.home.url_file.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "fedflow", "server", "--home", str(self.home.root), "--port", "0"]
+        command = [sys.executable, "-m", "fedflow", "server", "--home", str(self.home.root), "--port", str(port)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | self.variables
@@ -79,8 +79,8 @@ class Server:
         wait_for(healthy, "the server to start", pause=0.05)
         return self
 
-    def start(self):
-        self.launch()
+    def start(self, port=0):
+        self.launch(port)
         return self.wait_until_healthy()
 
     def stop(self):

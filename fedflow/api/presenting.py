@@ -11,7 +11,7 @@ from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Remark
 from fedflow.spec.health import Health
 from fedflow.spec.ids import task_id
-from fedflow.spec.job import Attempt, Job
+from fedflow.spec.job import Attempt, Cost, Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component
 from fedflow.spec.states import DONE, State
@@ -123,12 +123,11 @@ def _tables(site: Site, job: Job) -> Iterator[views.JobTable]:
 
 
 def _attempt(site: Site, job: Job, attempt: Attempt) -> views.Attempt:
-    spent = {}
-    if cost := attempt.cost:
-        spent = {name: max(0.0, value) for name, value in vars(cost).items()}
-        if attempt.started is not None and attempt.ended is not None:
-            idle = cost.startup_seconds + cost.waiting_seconds
-            spent["computing_seconds"] = _elapsed(attempt.started + idle, attempt.ended)
+    cost = attempt.cost or Cost()
+    spent = dict(vars(cost))
+    if attempt.started is not None and cost.startup_seconds is not None and cost.waiting_seconds is not None:
+        idle = cost.startup_seconds + cost.waiting_seconds
+        spent["computing_seconds"] = _elapsed(attempt.started + idle, attempt.ended)
     return views.Attempt(
         attempt=attempt.number,
         state=attempt.state,

@@ -56,8 +56,8 @@ class Progress(Record):
     state: State
     code: Name | None = None
     seconds: Seconds | None = None  # how long it ran, once it has ended
-    startup_seconds: Seconds = 0
-    waiting_seconds: Seconds = 0
+    startup_seconds: Seconds | None = None
+    waiting_seconds: Seconds | None = None
 
 
 class Report(Record):

@@ -32,12 +32,12 @@ class Output:
 
 @dataclass(frozen=True)
 class Cost:
-    """What an attempt spent. The rest of its time went on computing."""
+    """What an attempt spent, as far as this site knows. The rest of its time went on computing."""
 
-    startup_seconds: float = 0.0
-    waiting_seconds: float = 0.0  # for other members' messages
-    cpu_seconds: float = 0.0
-    peak_memory_mb: float = 0.0
+    startup_seconds: float | None = None
+    waiting_seconds: float | None = None  # for other members' messages
+    cpu_seconds: float | None = None
+    peak_memory_mb: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -24,14 +23,6 @@ def job(guarded):
 def sign_in(page, token):
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
-
-
-def start_again(server):
-    """On the port that the page knows, where `Server.start` would take any free one."""
-    command = [*server.process.args[:-1], str(urlsplit(server.url).port)]
-    with server.log.open("ab") as log:
-        server.process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | server.variables)
-    server.wait_until_healthy()
 
 
 def test_a_link_leads_through_sign_in_to_its_page(page, guarded, job, axe, tolerated):
@@ -74,7 +65,7 @@ def test_a_page_carries_on_after_the_server_restarts(page, guarded, tolerated):
     banner = page.get_by_text("The server does not answer")
     expect(banner).to_be_visible()
 
-    start_again(guarded)
+    guarded.start(urlsplit(guarded.url).port)
     job_id = guarded.submit(*probe_job(hosts=(), seconds=600))
     expect(page.get_by_role("link", name=job_id)).to_be_visible()
     expect(banner).to_have_count(0)

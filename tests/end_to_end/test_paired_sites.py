@@ -131,6 +131,10 @@ def test_a_stop_on_either_site_kills_stubborn_tasks_and_their_children(sites, tm
             "bad": "canceled",
             "done": "success",
         }
+    for task in sites[0].tasks(job_id):
+        (attempt,) = task["attempts"]
+        assert (attempt["computing_seconds"] is not None) == (task["component"] == "done")
+        assert (attempt["cpu_seconds"] is not None) == task["local"]
 
 
 def test_stopping_a_job_that_succeeded_changes_nothing(sites):

@@ -76,7 +76,7 @@ function Task({ path, job, task, attempt, query }) {
     known("Start-up", attempt.startup_seconds, formatDuration),
     known("Computing", attempt.computing_seconds, formatDuration),
     known("Waiting for a peer", attempt.waiting_seconds, formatDuration),
-    task.local && known("Peak memory", attempt.peak_memory_mb, (megabytes) => formatBytes(megabytes * 1e6)),
+    known("Peak memory", attempt.peak_memory_mb, (megabytes) => formatBytes(megabytes * 2 ** 20)),
   ];
   return html`<${Notes} job=${job} task=${task} attempt=${attempt} />
     <${Card}><${Facts} facts=${facts} /><//>
