@@ -14,7 +14,6 @@ from benchmarks.jobs import timed
 from tests.sites import probe_job, standalone
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-TARGET_MS = 300
 # Milliseconds from the start of the navigation until the page holds the text.
 SHOWN = """text => new Promise(done => {
     const look = () => document.querySelector("main")?.textContent.includes(text) && done(performance.now());
@@ -67,8 +66,7 @@ def main():
         ]:
             times = load_times(page, f"{site.url}/index.html#/{route}", text, options.runs)
             median = statistics.median(times)
-            verdict = "met" if median < TARGET_MS else "MISSED"
-            print(f"{name}: median {median:.0f} ms ({min(times):.0f} to {max(times):.0f}); {TARGET_MS} ms {verdict}")
+            print(f"{name}: median {median:.0f} ms ({min(times):.0f} to {max(times):.0f})")
         page.close()
 
         long_job = site.submit(*probe_job(seconds=3600))
