@@ -5,7 +5,7 @@ from tests.board.examples import train
 
 
 def test_two_jobs_show_what_differs_and_their_scores_and_curves_together(page, site, axe):
-    jobs = [train(site, max_iter=2), train(site, max_iter=6)]
+    jobs = [train(site, max_iter=n, init_param={"random_seed": 2**60 + n}) for n in (2, 6)]
     assert [site.wait(job_id)["state"] for job_id in jobs] == ["success", "success"]
     page.goto(f"{site.url}/index.html#/compare?jobs={jobs[0]}")
     page.get_by_label("Find a job to add").fill(jobs[1])
@@ -13,7 +13,9 @@ def test_two_jobs_show_what_differs_and_their_scores_and_curves_together(page, s
     page.reload()
 
     differing = page.get_by_role("table", name="Parameters that differ").get_by_role("cell")
-    expect(differing).to_have_text(["max_iter of lr on guest 9999, host 10000", "2", "6"])
+    where = "of lr on guest 9999, host 10000"
+    seeds = [f"init_param.random_seed {where}", str(2**60 + 2), str(2**60 + 6)]
+    expect(differing).to_have_text([f"max_iter {where}", "2", "6", *seeds])
     auc = [site.get(f"/jobs/{job_id}/tasks/evaluation")["summary"]["lr"]["train"]["auc"] for job_id in jobs]
     shown = page.get_by_role("row", name="AUC").locator("td.compare-value").all_inner_texts()
     assert [float(text) for text in shown] == pytest.approx(auc, abs=1e-4)

@@ -74,6 +74,7 @@ def test_a_failed_job_opens_on_its_cause_and_leads_to_the_log(page, site, axe):
 def test_the_conf_dsl_logs_and_outputs_download(page, site):
     conf, dsl = (json.loads((EXAMPLES / f"intersection_{part}.json").read_text()) for part in ("conf", "dsl"))
     conf = json.loads(json.dumps(conf).replace('"example"', '"downloads"'))
+    conf["job_parameters"] = {"common": {"timeout": 600.0, "model_version": 2**53 + 1}}
     for name in ("lender", "shop"):
         site.upload(f"downloads.{name}", (EXAMPLES / f"example.{name}.csv").read_text())
     open_job(page, site, site.wait(site.submit(conf, dsl))["job_id"])
@@ -85,7 +86,7 @@ def test_the_conf_dsl_logs_and_outputs_download(page, site):
             link.click()
         return started.value.path()
 
-    assert json.loads(download(page.get_by_role("link", name="Conf")).read_text()) == conf
+    assert download(page.get_by_role("link", name="Conf")).read_text() == json.dumps(conf, indent=2)
     assert json.loads(download(page.get_by_role("link", name="DSL")).read_text()) == dsl
     with zipfile.ZipFile(download(page.get_by_role("link", name="Logs"))) as logs:
         assert any("host/10000" in name for name in logs.namelist())

@@ -86,12 +86,11 @@ def test_an_example_brings_its_tables_and_no_draft_is_lost(page, site):
     expect(editor(page, "Conf")).to_have_value("edited")
 
 
-def test_a_copy_of_a_job_is_submitted_once_though_a_reply_is_lost(page, site, tolerated):
+def test_a_copy_of_a_job_keeps_its_numbers_and_is_submitted_once_though_a_reply_is_lost(page, site, tolerated):
     tolerated.append("ERR_FAILED")
-    conf, dsl = probe_job(hosts=(), job={"timeout": 4321})
+    conf, dsl = probe_job(hosts=(), job={"timeout": 4321.0, "model_version": 2**53 + 1})
     page.goto(f"{site.url}/#/submit?from={site.submit(conf, dsl)}")
     expect(editor(page, "Conf")).to_have_value(re.compile("4321"))
-    editor(page, "Conf").fill(editor(page, "Conf").input_value().replace("4321", "4321.0"))
     lost = []
 
     def lose_reply(route):
@@ -103,8 +102,7 @@ def test_a_copy_of_a_job_is_submitted_once_though_a_reply_is_lost(page, site, to
     expect(page.get_by_role("alert")).to_contain_text("No reply came")
     page.reload()
     assert [submit(page)] == lost
-    as_typed = site.get(f"/jobs/{lost[0]}/conf")["conf"]["job_parameters"]["common"]["timeout"]
-    assert repr(as_typed) == "4321.0"
+    assert json.dumps(site.get(f"/jobs/{lost[0]}/conf")["conf"]) == json.dumps(conf)
 
     page.go_back()
     assert submit(page) != lost[0]

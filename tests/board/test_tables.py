@@ -75,10 +75,11 @@ def test_a_name_that_no_url_can_hold_is_refused_and_progress_shows_until_the_rep
     expect(page.get_by_text("Uploaded 1 row.")).to_be_visible()
 
 
-def test_a_page_of_rows_survives_a_reload(page, site):
-    site.upload("paged.rows", "id,x\n" + "".join(f"r{number},{number}\n" for number in range(25)))
+def test_a_page_of_rows_survives_a_reload_and_keeps_long_integers(page, site):
+    site.upload("paged.rows", "id,x\n" + "".join(f"r{number},{2**53 + number}\n" for number in range(25)))
     page.goto(f"{site.url}/#/tables?{urlencode({'namespace': 'paged', 'name': 'rows'})}")
     page.get_by_role("button", name="Next").click()
     page.reload()
     expect(page.get_by_text("21–25 of 25")).to_be_visible()  # noqa: RUF001
     expect(page.get_by_role("table", name="Rows").get_by_role("cell").first).to_have_text("r20")
+    expect(page.get_by_role("row", name="r21")).to_contain_text(str(2**53 + 21))

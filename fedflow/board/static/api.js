@@ -1,4 +1,5 @@
 // Every request to /api/v1. Paths are relative to it, such as "/jobs".
+import { parseExact } from "./numbers.js";
 import { queryString } from "./router.js";
 import { useCallback, useEffect, useRef, useState } from "./ui.js";
 
@@ -23,10 +24,10 @@ function unreachable() {
   return new ApiError(0, { code: "unreachable", message: "The server does not answer. Check that it is running." });
 }
 
-function interpret(status, text) {
+function interpret(status, text, parse = JSON.parse) {
   let body;
   try {
-    body = text ? JSON.parse(text) : null;
+    body = text ? parse(text) : null;
   } catch {
     // Not the site's own reply: a proxy's, for one.
   }
@@ -39,7 +40,7 @@ function interpret(status, text) {
 
 export const href = (path, query) => `api/v1${path}${queryString(query)}`;
 
-async function request(url, options) {
+async function request(url, options, parse) {
   let reply, text;
   try {
     reply = await fetch(url, { cache: "no-store", ...options, headers: { ...HEADERS, ...options.headers } });
@@ -47,10 +48,10 @@ async function request(url, options) {
   } catch {
     throw unreachable();
   }
-  return interpret(reply.status, text);
+  return interpret(reply.status, text, parse);
 }
 
-export const get = (path, query) => request(href(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+export const get = (path, query, parse) => request(href(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }, parse);
 
 export function send(method, path, body, headers = {}) {
   if (body === undefined) return request(href(path), { method, headers });
@@ -76,9 +77,10 @@ export async function upload(path, file, query, onProgress) {
 /**
  * Read `path` (nothing while it is null), and again `every` so many ms: a number, or a function of the data
  * that gives null to stop. It pauses in a hidden tab and retries while the server is away; the last data stays
- * through an error. With `keep`, it also stays while another path or query loads.
+ * through an error. With `keep`, it also stays while another path or query loads. With `exact`, numbers are read
+ * by `parseExact`.
  */
-export function useApi(path, query, { every = null, keep = false } = {}) {
+export function useApi(path, query, { every = null, keep = false, exact = false } = {}) {
   const url = path && href(path, query);
   const [state, setState] = useState({});
   const [round, setRound] = useState(0);
@@ -94,7 +96,7 @@ export function useApi(path, query, { every = null, keep = false } = {}) {
     async function read() {
       let error;
       try {
-        data = await get(path, query);
+        data = await get(path, query, exact ? parseExact : JSON.parse);
       } catch (caught) {
         error = caught;
       }

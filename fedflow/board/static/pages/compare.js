@@ -48,14 +48,16 @@ function Job({ id, index, onRead, onRemove }) {
   const path = `/jobs/${encodeURIComponent(id)}`;
   const { data: job, error } = useApi(path, {}, { every: (data) => (hasEnded(data) ? null : 2000) });
   const ended = job && hasEnded(job);
-  const results = useApi(job ? `${path}/results` : null, {}, { every: ended ? null : 2000 });
+  const results = useApi(job ? `${path}/results` : null, {}, { every: ended ? null : 2000, exact: true });
   const wasLive = useRef(false);
   useEffect(() => {
     if (wasLive.current) results.reload();
     wasLive.current = ended === false;
   }, [ended]);
   useEffect(() => {
-    if (results.data) onRead(id, results.data.tasks);
+    // Parameters are compared as written; results are drawn, so they need ordinary numbers.
+    const drawable = (task) => ({ ...task, results: JSON.parse(JSON.stringify(task.results)) });
+    if (results.data) onRead(id, results.data.tasks.map(drawable));
   }, [results.data]);
 
   const problem = [error, results.error].find((each) => each?.status > 0);

@@ -64,7 +64,7 @@ function Task({ path, job, task, attempt, query }) {
   const choice = { role: task.role, party_id: task.party_id, attempt: attempt.attempt };
   const ended = hasEnded(attempt);
   const over = (data) => data.attempts.some((each) => each.attempt === attempt.attempt && hasEnded(each));
-  const detail = useApi(path, choice, { every: (data) => (over(data) ? null : 1000) });
+  const detail = useApi(path, choice, { every: (data) => (over(data) ? null : 1000), exact: true });
   const tabs = TABS.filter((tab) => !tab.local || (task.local && attempt.state !== "skipped"));
   const named = (id) => tabs.find((tab) => tab.id === id);
   const tab = named(query.tab) ?? (attempt.state === "failed" ? named("log") : null) ?? tabs[0];

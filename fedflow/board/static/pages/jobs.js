@@ -4,7 +4,7 @@ import { link, setQuery } from "../router.js";
 import { html, useEffect, useLayoutEffect, useRef } from "../ui.js";
 import { Card } from "../widgets/card.js";
 import { DataTable } from "../widgets/data-table.js";
-import { formatDuration, formatTime } from "../widgets/formats.js";
+import { formatDuration, formatModules, formatTime } from "../widgets/formats.js";
 import { Loaded } from "../widgets/loaded.js";
 import { EditNote } from "../widgets/note.js";
 import { Pager, parseOffset } from "../widgets/pager.js";
@@ -79,7 +79,7 @@ function columns(chosen, reload) {
       label: "Job",
       class: "job-name",
       cell: (job) => html`<a class="mono" href=${link("/dashboard", { job_id: job.job_id })}>${job.job_id}</a>
-        <p class="aside" title=${job.modules.join(", ")}>${job.job_type} · ${job.modules.join(", ")}</p>`,
+        <p class="aside" title=${job.modules.join(", ")}>${job.job_type} · ${formatModules(job.modules)}</p>`,
     },
     { label: "State", sort: "state", class: "job-state", cell: (job) => html`<${Standing} job=${job} />` },
     { label: "Parties", cell: parties },

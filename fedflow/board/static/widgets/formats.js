@@ -31,6 +31,9 @@ export function shorten(name, longest) {
   return name.length <= longest ? name : `${name.slice(0, half)}…${name.slice(-half)}`;
 }
 
+/** The last two, since most jobs begin with the same modules. */
+export const formatModules = (modules) => `${modules.slice(-2).join(", ")}${modules.length > 2 ? ` +${modules.length - 2}` : ""}`;
+
 /** In the browser's time zone. */
 export const formatTime = orDash((iso) => {
   const time = new Date(iso);

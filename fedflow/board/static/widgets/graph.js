@@ -6,6 +6,8 @@ import { Icon } from "./icon.js";
 const NODE_WIDTH = 244;
 const LINE_LETTERS = 23;
 const SMALLEST_READABLE_SCALE = 0.8;
+// A graph wider than this asks its page for the full width.
+const WIDE = 1000;
 
 /** Nodes in reading order, which is also the order of the tab key. A long name gets a second line. */
 function arrange(components) {
@@ -66,7 +68,7 @@ export function Graph({ components, linkTo, current }) {
     const node = nodes.find(({ name }) => name === (current ?? lively?.name)) ?? nodes[0];
     const { clientWidth, clientHeight } = frame.current;
     frame.current.scrollTo(node.x * scale - clientWidth / 2, node.y * scale - clientHeight / 2);
-  }, [current, scale]);
+  }, [current, scale, room?.width]);
 
   const byName = new Map(components.map((component) => [component.name, component]));
   function draw(node) {
@@ -80,7 +82,7 @@ export function Graph({ components, linkTo, current }) {
       <small><span>${module}</span><span>${state}${seconds !== null && ` ${formatDuration(seconds)}`}</span></small>
     </a>`;
   }
-  return html`<div class="graph">
+  return html`<div class="graph ${width > WIDE ? "graph-wide" : ""}">
     ${fitting < SMALLEST_READABLE_SCALE &&
     html`<div class="graph-zoom">
       <span class="muted">${nodes.length} components${whole ? "" : "; scroll to see the rest"}</span>

@@ -38,7 +38,7 @@ function Download({ path, query, label }) {
 }
 
 function OutputTable({ name, path, choice, offset }) {
-  const page = useApi(path, { ...choice, offset, limit: PAGE }, { keep: true });
+  const page = useApi(path, { ...choice, offset, limit: PAGE }, { keep: true, exact: true });
   const downloads = html`<${Download} path=${path} query=${choice} label="CSV" />
     <${Download} path=${path} query=${{ ...choice, format: "parquet" }} label="Parquet" />`;
   return html`<${Card} flush title=${name} actions=${downloads}>
@@ -51,7 +51,7 @@ function OutputTable({ name, path, choice, offset }) {
 }
 
 function OutputModel({ name, path, choice }) {
-  const output = useApi(path, choice);
+  const output = useApi(path, choice, { exact: true });
   const text = useMemo(() => output.data && JSON.stringify(output.data.model, null, 2), [output.data]);
   return html`<${Card} flush title=${name} actions=${html`<${Download} path=${path} query=${choice} label="JSON" />`}>
     <${Loaded} result=${output}>

@@ -49,7 +49,7 @@ function TaskOutputs({ job, task: { component, role, party_id } }) {
 
 function Files({ job }) {
   const id = job.job_id;
-  const submitted = useApi(`/jobs/${id}/conf`);
+  const submitted = useApi(`/jobs/${id}/conf`, {}, { exact: true });
   return html`<div class="downloads">
       <${Loaded} result=${submitted}>
         ${({ conf, dsl }) => html`<${JsonLink} value=${conf} name="${id}_conf.json">Conf<//>

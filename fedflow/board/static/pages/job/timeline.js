@@ -45,7 +45,7 @@ function columns(job) {
     ...Object.entries(PHASES).map(([phase, label]) => ({
       label: html`<span class="phase swatch phase-${phase}" />${label}`,
       numeric: true,
-      cell: ({ attempt }) => formatDuration(attempt[`${phase}_seconds`]),
+      cell: ({ attempt }) => html`<span class="swatch phase-${phase}" />${formatDuration(attempt[`${phase}_seconds`])}`,
     })),
   ];
 }
@@ -63,7 +63,9 @@ export function Timeline({ job, query }) {
   const tasks = useApi(`/jobs/${job.job_id}/tasks`, { offset, limit: LIMIT }, { every: jobPace(job), keep: true });
   // The pace slows when the job ends, so the last change must not wait for it.
   useEffect(() => void (tasks.loading || tasks.reload()), [job.state, job.provisional]);
-  const hint = job.state === "running" ? "An attempt's time is split when it ends" : "Bars show each phase's total";
+  const unsplit = tasks.data && rows(tasks.data.items).some(({ attempt }) => attempt.started_at && attempt.computing_seconds === null);
+  let hint = unsplit ? "An outlined bar is time that the attempt did not split" : "Bars show each phase's total";
+  if (job.state === "running") hint = "An attempt's time is split when it ends";
   const rowKey = ({ task, attempt }) => [task.component, task.role, task.party_id, attempt.attempt].join(" ");
   return html`<${Card} flush class="timeline" title="Timeline" actions=${html`<span class="muted">${hint}</span>`}>
     <${Loaded} result=${tasks} empty="No attempt has started." isEmpty=${({ items }) => !offset && rows(items).length === 0}>

@@ -1,5 +1,6 @@
 // What is wrong with a draft, and where: its syntax at once, and the site's verdict after a pause in typing.
 import { send } from "../../api.js";
+import { parseExact } from "../../numbers.js";
 import { useEffect, useMemo, useState } from "../../ui.js";
 import { lineAndColumn, locate, outline } from "./places.js";
 
@@ -7,12 +8,9 @@ const PAUSE_MS = 300;
 const RETRY_MS = 2000;
 const DOCUMENTS = ["conf", "dsl"];
 
-// Numbers go as they were typed: a double would round a long seed or model version.
-const exact = (_, value, context) => (typeof value === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : value);
-
 export const requestBody = ({ conf, dsl }) => ({
-  conf: JSON.parse(conf, exact),
-  dsl: dsl.trim() ? JSON.parse(dsl, exact) : null,
+  conf: parseExact(conf),
+  dsl: dsl.trim() ? parseExact(dsl) : null,
 });
 
 function useVerdict(draft, ready, round) {

@@ -2,7 +2,7 @@
 import { send, useApi } from "../../api.js";
 import { go } from "../../router.js";
 import { html, useEffect, useState } from "../../ui.js";
-import { formatTime } from "../../widgets/formats.js";
+import { formatModules, formatTime } from "../../widgets/formats.js";
 import { Notice } from "../../widgets/loaded.js";
 
 const asText = (document) => (document ? JSON.stringify(document, null, 2) : "");
@@ -37,9 +37,9 @@ export function Sources({ query, draft, onTablesChanged }) {
   const origin = query.example ? `example ${query.example}` : from && `job ${from}`;
   // A draft that already began here is left alone, so that a reload keeps the edits.
   const wanted = origin && origin !== draft.origin;
-  const examples = useApi("/examples");
+  const examples = useApi("/examples", {}, { exact: true });
   const jobs = useApi("/jobs", { limit: 20 });
-  const earlier = useApi(wanted && from ? `/jobs/${encodeURIComponent(from)}/conf` : null);
+  const earlier = useApi(wanted && from ? `/jobs/${encodeURIComponent(from)}/conf` : null, {}, { exact: true });
   const example = examples.data?.items.find((each) => each.name === query.example);
   const source = wanted && (example ?? earlier.data);
   useEffect(() => {
@@ -54,7 +54,7 @@ export function Sources({ query, draft, onTablesChanged }) {
     examples.reload();
     onTablesChanged();
   }
-  const describe = (job) => `${formatTime(job.created_at)} · ${job.state} · ${(job.note || job.modules.join(", ")).slice(0, 60)}`;
+  const describe = (job) => `${formatTime(job.created_at)} · ${job.state} · ${(job.note || formatModules(job.modules)).slice(0, 60)}`;
   const unknown = query.example && examples.data && !example && `There is no example called ${query.example}. Choose one above.`;
   const problem = unknown || [earlier, examples, jobs].find((result) => result.error?.status > 0)?.error.message;
   return html`<div class="row submit-sources">

@@ -1,4 +1,5 @@
 import { href, useApi } from "../../api.js";
+import { isNumber } from "../../numbers.js";
 import { link, setQuery } from "../../router.js";
 import { html } from "../../ui.js";
 import { Card, Facts } from "../../widgets/card.js";
@@ -18,15 +19,15 @@ export const tablePath = (namespace, name) => `/tables/${encodeURIComponent(name
 
 function Cell({ value }) {
   if (value === null) return html`<em class="muted">missing</em>`;
-  return typeof value === "string" ? html`<div class="table-text" title=${value}>${value}</div>` : String(value);
+  return typeof value === "string" ? html`<div class="table-text" title=${value}>${value}</div>` : JSON.stringify(value);
 }
 
 function Preview({ path, offset }) {
-  const preview = useApi(`${path}/rows`, { offset, limit: LIMIT }, { keep: true });
+  const preview = useApi(`${path}/rows`, { offset, limit: LIMIT }, { keep: true, exact: true });
   const columns = ({ columns: names, rows }) =>
     names.map((name, index) => ({
       label: html`<${Cell} value=${name} />`,
-      numeric: rows.some((row) => typeof row[index] === "number"),
+      numeric: rows.some((row) => isNumber(row[index])),
       cell: (row) => html`<${Cell} value=${row[index]} />`,
     }));
   return html`<${Card} title="Rows" flush>
