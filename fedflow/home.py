@@ -1,5 +1,6 @@
 """Where everything lives in a site's home folder, and how a file gets there safely."""
 
+import fcntl
 import hashlib
 import os
 import secrets
@@ -94,6 +95,10 @@ class Home:
     def summary(self, key: AttemptKey) -> Path:
         return self.attempt(key) / "summary.json"
 
+    def waiting(self, key: AttemptKey) -> Path:
+        """Exists while the attempt has been waiting some time for a message, and says for which."""
+        return self.attempt(key) / "waiting.json"
+
     def checkpoints(self, key: AttemptKey) -> Path:
         return self.attempt(key).parent / "checkpoints"
 
@@ -125,11 +130,12 @@ def publish(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # tells a sweep that its writer lives
             yield file
+            file.flush()
             if durable:
-                file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+            partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
         raise

@@ -2,6 +2,8 @@
 
 import peewee as pw
 
+from fedflow.store.migrate import create_tables
+
 
 class Document(pw.TextField):
     field_type = "DOCUMENT"
@@ -11,6 +13,7 @@ def migrate(db: pw.Database) -> None:
     class Row(pw.Model):
         class Meta:
             database = db
+            table_settings = getattr(db, "table_settings", None)
 
     class SiteRow(Row):
         id = pw.IntegerField(primary_key=True)
@@ -141,5 +144,5 @@ def migrate(db: pw.Database) -> None:
         class Meta:
             table_name = "pass"
 
-    db.create_tables(Row.__subclasses__())
+    create_tables(db, Row.__subclasses__())
     SiteRow.insert(id=1, epoch=0, renewals=0).on_conflict_ignore().execute(db)

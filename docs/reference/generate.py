@@ -36,7 +36,9 @@ EXAMPLES = {
     "tls_key": "/etc/fedflow/key.pem",
     "peer_port": 9381,
     "peer_address": "fedflow.example.org:9381",
+    "database_url": "mysql://fedflow:PASSWORD@127.0.0.1:3306/fedflow",
     "slots": 4,
+    "task_memory_mb": 8192,
 }
 
 

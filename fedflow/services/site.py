@@ -22,7 +22,8 @@ class Site:
 
     @classmethod
     def open(cls, home: Home, flags: Mapping[str, Any] | None = None) -> "Site":
-        return cls(home, settings.load(home, flags), Database(home), catalog.installed())
+        chosen = settings.load(home, flags)
+        return cls(home, chosen, Database(home, chosen.database_url), catalog.installed())
 
     @staticmethod
     def is_served(home: Home) -> bool:

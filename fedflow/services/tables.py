@@ -3,6 +3,7 @@
 `intake` and `export` are imported on first use: they load pyarrow, which an idle site does without.
 """
 
+import fcntl
 import secrets
 import time
 import unicodedata
@@ -14,7 +15,7 @@ from typing import IO, Any
 
 from fedflow.home import publish
 from fedflow.services.site import Site
-from fedflow.spec.errors import Invalid, NotFound, Remark
+from fedflow.spec.errors import Invalid, NotFound, Remark, Unavailable
 from fedflow.spec.module import TableName
 from fedflow.store import tables
 
@@ -55,6 +56,7 @@ def scratch_file(site: Site) -> Iterator[IO[bytes]]:
     try:
         path.touch(mode=0o600, exist_ok=False)
         with path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)  # tells a sweep that its writer lives
             yield file
     finally:  # also when closing fails, as it does on a full disk
         path.unlink(missing_ok=True)
@@ -75,6 +77,8 @@ def converted(site: Site, table: TableName, source: IO[bytes], options: Mapping[
             version_id, table, time.time(), result.rows, path.stat().st_size, tuple(result.columns)
         )
         yield Uploaded(version, tuple(result.notes))
+    except Unavailable:  # the commit may have gone through, and a spare file is better than a name without one
+        raise
     except Exception:
         path.unlink(missing_ok=True)
         raise

@@ -1,6 +1,5 @@
 """A site's database: the one place that opens connections and transactions."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,25 +9,23 @@ import peewee as pw
 from fedflow.home import Home
 from fedflow.spec.errors import Unavailable
 from fedflow.store.migrate import migrate
+from fedflow.store.mysql import Mysql
+from fedflow.store.sqlite import Sqlite
 
 
 class Database:
     """Each thread gets its own connection. Close it before a fork."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, url: str | None = None) -> None:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.run.mkdir(mode=0o700, exist_ok=True)
-        home.database.touch(mode=0o600)
-        self._turnstile = home.run / "write.lock"
-        self.engine = pw.SqliteDatabase(
-            str(home.database),
-            pragmas={"journal_mode": "wal", "synchronous": "full"},
-            timeout=30,
-            lock_type="IMMEDIATE",
-            field_types={"DOCUMENT": "TEXT"},
-        )
-        with self._named_errors(), self._turn():
-            migrate(self.engine)
+        self.engine = _engine(home, url)
+        try:
+            with self._named_errors(), self.engine.migrating():
+                migrate(self.engine)
+        except BaseException:
+            self.close()
+            raise
 
     def rows(self, query: Any) -> list[dict[str, Any]]:
         with self._named_errors():
@@ -51,22 +48,23 @@ class Database:
         if self.engine.in_transaction():
             yield
             return
-        with self._named_errors(), self._turn(), self.engine.transaction():
+        with self._named_errors(), self.engine.writing():
             yield
 
     def close(self) -> None:
         self.engine.close()
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        # SQLite's own wait is a sleep and retry, in which a busy API can starve the scheduler.
-        with self._turnstile.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-
-    @contextmanager
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
-        except pw.OperationalError as error:
-            raise Unavailable(f"The site's database is not available: {error}.") from error
+        except (pw.OperationalError, pw.InterfaceError) as error:
+            raise Unavailable(f"The site's database is not available: {error.args[-1] or 'the link broke'}.") from error
+
+
+def _engine(home: Home, url: str | None) -> Sqlite | Mysql:
+    if url is None:
+        return Sqlite(home.database, home)
+    if url.startswith("sqlite:///"):
+        return Sqlite(home.root / url.removeprefix("sqlite:///"), home)
+    return Mysql(url)

@@ -38,6 +38,11 @@ def renew(db: Database, epoch: int) -> None:
         db.change(SiteRow.update(renewals=SiteRow.renewals + 1))
 
 
+def release(db: Database, epoch: int) -> None:
+    with db.writing():
+        db.change(SiteRow.update(holder=None).where(SiteRow.epoch == epoch))
+
+
 def check(db: Database, epoch: int) -> None:
     """Inside a transaction, this makes sure that only the holder's writes commit."""
     if read(db).epoch != epoch:

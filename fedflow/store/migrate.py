@@ -1,6 +1,8 @@
 """Bring a database up to this release, by running the numbered files of `migrations/` in order."""
 
 import runpy
+from collections.abc import Iterable
+from typing import Any
 
 import peewee as pw
 
@@ -21,3 +23,13 @@ def migrate(db: pw.Database) -> None:
         with db.atomic():
             runpy.run_path(str(files[number]))["migrate"](db)
             db.execute_sql(f"INSERT INTO migration (number) VALUES ({db.param})", (number,))
+
+
+def create_tables(db: pw.Database, tables: Iterable[Any]) -> None:
+    """MySQL commits each statement by itself, so this must be able to finish a run that was cut short."""
+    for table in tables:
+        table._schema.create_table(safe=True)
+        present = {index.name for index in db.get_indexes(table._meta.table_name)}
+        for index in table._meta.fields_to_index():
+            if index._name not in present:
+                db.execute(table._schema._create_index(index, safe=False))

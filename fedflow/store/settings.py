@@ -46,8 +46,16 @@ class Settings(BaseModel):
     peer_host: str = Field("127.0.0.1", description="Where the listener for peers binds.")
     peer_port: int | None = Field(None, ge=1, le=65535, description="Its port. Absent: this site only dials out.")
     peer_address: str | None = Field(None, pattern=ADDRESS, description="The HOST:PORT that peers dial.")
+    database_url: str | None = Field(
+        None,
+        pattern=r"^(sqlite:///|(mysql|mariadb)(\+pymysql)?://).+$",
+        repr=False,
+        description="mysql://USER:PASSWORD@HOST:PORT/DATABASE, for MySQL or MariaDB. Absent: SQLite, in the home.",
+    )
     slots: int = Field(default_factory=_cores, ge=1, description="Cores that jobs may use; by default all.")
     stop_grace_seconds: float = Field(5, ge=0, description="How long a stopped task has between SIGTERM and SIGKILL.")
+    stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
+    task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
 

@@ -1,0 +1,109 @@
+"""MySQL and MariaDB, through PyMySQL."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import peewee as pw
+from pymysql.constants import CLIENT, ER
+
+from fedflow.spec.errors import Invalid
+
+_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
+# A server that freezes inside a transaction is cut off after this long, so that it cannot block the others.
+_FROZEN_SECONDS = 4
+_LOCK_TRIES = 3
+
+
+class Mysql(pw.MySQLDatabase):
+    def __init__(self, url: str) -> None:
+        name, options = _parse(url)
+        super().__init__(
+            name,
+            **options,
+            field_types={"DOCUMENT": "LONGTEXT"},
+            sql_mode="STRICT_ALL_TABLES",
+            client_flag=CLIENT.FOUND_ROWS,  # compare-and-set counts the rows that matched, changed or not
+            connect_timeout=5,
+            read_timeout=120,
+        )
+
+    def _initialize_connection(self, connection: Any) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            cursor.execute("SET SESSION innodb_lock_wait_timeout = 10")
+
+    @property
+    def table_settings(self) -> list[str]:
+        """Names are compared byte for byte, as in SQLite: letter case, accents and trailing spaces all count."""
+        (version,) = self.execute_sql("SELECT VERSION()").fetchone()
+        collation = "utf8mb4_nopad_bin" if "mariadb" in version.lower() else "utf8mb4_0900_bin"
+        return ["ENGINE=InnoDB", "DEFAULT CHARSET=utf8mb4", f"COLLATE={collation}"]
+
+    def execute_sql(self, sql: str, params: Any = None) -> Any:
+        """A server drops idle connections. Outside a transaction nothing was lost, so one more try is safe."""
+        was_open = not self.is_closed()
+        try:
+            return super().execute_sql(sql, params)
+        except (pw.OperationalError, pw.InterfaceError):
+            if self.in_transaction() or not was_open or self.connection().open:
+                raise
+        self.close()
+        return super().execute_sql(sql, params)
+
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        name = f"fedflow {hashlib.sha256(self.database.encode()).hexdigest()[:32]}"
+        if self.execute_sql("SELECT GET_LOCK(%s, 100)", (name,)).fetchone() != (1,):
+            raise pw.OperationalError("another process has been migrating it for a long time")
+        try:
+            yield
+        finally:
+            self.execute_sql("SELECT RELEASE_LOCK(%s)", (name,))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Every writer locks the site's one row first, so two of them can never deadlock."""
+        self.execute_sql(f"SET SESSION wait_timeout = {_FROZEN_SECONDS}")
+        try:
+            with self.transaction():
+                self._take_turn()
+                yield
+        finally:
+            with suppress(pw.PeeweeException):
+                super().execute_sql("SET SESSION wait_timeout = DEFAULT")
+
+    def rollback(self) -> None:
+        """A broken connection has rolled back already, and a second error would hide the first."""
+        with suppress(pw.OperationalError, pw.InterfaceError):
+            super().rollback()
+
+    def _take_turn(self) -> None:
+        for left in reversed(range(_LOCK_TRIES)):
+            try:
+                self.execute_sql("SELECT id FROM site FOR UPDATE")
+                return
+            except pw.OperationalError as error:  # another program, such as a backup, may hold locks too
+                if not left or error.args[0] not in (ER.LOCK_DEADLOCK, ER.LOCK_WAIT_TIMEOUT):
+                    raise
+                self.begin()
+
+
+def _parse(url: str) -> tuple[str, dict[str, Any]]:
+    form = "database_url must look like mysql://USER:PASSWORD@HOST:3306/DATABASE, with special characters %-encoded"
+    try:
+        parts = urlsplit(url)
+        port = parts.port or 3306
+    except ValueError:
+        raise Invalid(f"{form}.") from None  # the cause would quote the password
+    options: dict[str, Any] = dict(parse_qsl(parts.query, keep_blank_values=True))
+    if not parts.path[1:] or not parts.hostname or parts.fragment:
+        raise Invalid(f"{form}.")
+    if unknown := options.keys() - set(_OPTIONS):
+        raise Invalid(f"database_url has no option {min(unknown)!r}. It takes {', '.join(_OPTIONS)}.")
+    if "ssl_ca" in options:
+        options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
+    credentials = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "").encode()}
+    return unquote(parts.path[1:]), {**options, **credentials, "host": parts.hostname, "port": port}

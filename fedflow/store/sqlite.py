@@ -1,0 +1,46 @@
+"""SQLite: one file in the home."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import peewee as pw
+
+from fedflow.home import Home
+from fedflow.store import ballast
+
+
+class Sqlite(pw.SqliteDatabase):
+    def __init__(self, path: Path, home: Home) -> None:
+        if not path.exists():  # opening and closing it later would drop this process's locks on it
+            path.touch(mode=0o600)
+        self._home = home
+        super().__init__(
+            str(path),
+            pragmas={"journal_mode": "wal", "synchronous": "full"},
+            timeout=30,
+            lock_type="IMMEDIATE",
+            field_types={"DOCUMENT": "TEXT"},
+        )
+
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        # SQLite's own wait is a sleep and retry, in which a busy API can starve the scheduler.
+        with (self._home.run / "write.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            with self.migrating(), self.transaction():
+                yield
+        except pw.OperationalError:
+            ballast.drop_if_full(self._home)
+            raise
+
+    def rollback(self) -> None:
+        """SQLite rolls back by itself on a full disk, and a second try would hide that cause."""
+        if self.connection().in_transaction:
+            super().rollback()
