@@ -26,10 +26,18 @@ def call(
     connection: socket.socket, header: dict[str, Any], body: Sequence[bytes | bytearray | memoryview] = ()
 ) -> tuple[dict[str, Any], bytearray]:
     """Send one frame and wait for the one that answers it."""
+    send(connection, header, body)
+    return receive(connection)
+
+
+def send(connection: socket.socket, header: dict[str, Any], body: Sequence[bytes | bytearray | memoryview]) -> None:
     size = sum(map(len, body))
     pieces = [frames.head(header, size), *body]
     for piece in [b"".join(pieces)] if size < _SMALL else pieces:
         connection.sendall(piece)
+
+
+def receive(connection: socket.socket) -> tuple[dict[str, Any], bytearray]:
     header_size, body_size = frames.sizes(_read(connection, frames.PREFIX.size))
     return frames.parse(_read(connection, header_size)), _read(connection, body_size)
 

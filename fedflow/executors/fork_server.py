@@ -16,12 +16,14 @@ import pyarrow.parquet as pq
 
 from fedflow.components import catalog
 from fedflow.executors import keeper
+from fedflow.logs import start_logging
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import load_function
 from fedflow.spec import results
 
 
 def main() -> None:
+    start_logging()  # a keeper points standard error at its attempt's log
     _warm_up()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers report through their records
     os.write(sys.stdout.fileno(), b"ready\n")

@@ -1,9 +1,10 @@
-"""The small parent of an attempt. It outlives the server, ends the attempt when told or late, and records the exit.
+"""The small parent of an attempt. It outlives the server, ends the attempt when it must, and records the exit.
 
 The keeper leads a session of its own. The task is its child, and leads a process group in that session.
 """
 
 import ctypes
+import logging
 import os
 import resource
 import select
@@ -20,10 +21,11 @@ import psutil
 
 from fedflow import doorbell
 from fedflow.executors import record, task
+from fedflow.executors.limits import Limits
 from fedflow.runtime.assignment import Assignment
 from fedflow.spec.job import Cost, Exit
 
-_LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when no server is there
+log = logging.getLogger("fedflow.task")
 _OUTSIDE_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
@@ -63,16 +65,17 @@ def keep(assignment: Assignment) -> None:
         exit = task.run(assignment)
         with suppress(OSError):
             sys.stdout.flush()
-        os.write(result_end, record.EXIT.dump_json(exit))
+        with os.fdopen(result_end, "wb") as pipe:
+            pipe.write(record.EXIT.dump_json(exit) + b"\n")
 
     if (pid := os.fork()) == 0:
         in_child(run_task)
     with suppress(OSError):  # whichever of the two runs first makes the group
         os.setpgid(pid, pid)
 
-    status, usage, stopped = _watch(pid, signals, assignment)
+    exit = _watch(pid, signals, result, assignment)
     _kill_descendants(pid)
-    record.close(claimed, _exit(status, usage, stopped, result))
+    record.close(claimed, exit)
     doorbell.ring(home.socket)
 
 
@@ -87,26 +90,36 @@ def _catch_signals() -> int:
 
 
 def _redirect(assignment: Assignment) -> None:
-    log = os.open(assignment.site.log(assignment.key), os.O_WRONLY | os.O_APPEND)
-    for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (log, 1), (log, 2)):
+    file = os.open(assignment.site.log(assignment.key), os.O_WRONLY | os.O_APPEND)
+    for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (file, 1), (file, 2)):
         os.dup2(source, target)
 
 
-def _watch(pid: int, signals: int, assignment: Assignment) -> tuple[int, resource.struct_rusage, bool]:
-    stop_at, kill_at = time.monotonic() + assignment.remaining_seconds + _LATE, None
+def _watch(pid: int, signals: int, result: int, assignment: Assignment) -> Exit:
+    limits, said = Limits(assignment), b""
+    reason: Exit | None = None  # why the keeper is ending the task
+    next_look = time.monotonic() + limits.interval
     while True:
+        ready = select.select([signals, result], [], [], max(0.0, next_look - time.monotonic()))[0]
+        if result in ready:
+            said += os.read(result, 65_536)
+            continue
+        told = signals in ready and signal.SIGTERM in os.read(signals, 256)
         ended, status, usage = os.wait4(pid, os.WNOHANG)
         if ended:
-            return status, usage, kill_at is not None
-        now = time.monotonic()
-        if kill_at is None and now >= stop_at:
-            kill_at = now + assignment.grace_seconds
-            _signal_group(pid, signal.SIGTERM)
-        elif kill_at is not None and now >= kill_at:
+            while select.select([result], [], [], 0)[0]:
+                said += os.read(result, 65_536)
+            return _exit(os.waitstatus_to_exitcode(status), usage, reason, said)
+        due = time.monotonic() >= next_look
+        if due:
+            next_look = time.monotonic() + limits.interval
+        if reason and due:
             _signal_group(pid, signal.SIGKILL)
-        pause = min(1.0, max(0.01, (stop_at if kill_at is None else kill_at) - now))
-        if select.select([signals], [], [], pause)[0] and signal.SIGTERM in os.read(signals, 256):
-            stop_at = now
+        elif not reason and (reason := Exit("lost", "it was stopped") if told else limits.breach() if due else None):
+            log.warning("Ending the task, because %s. Its stack follows.", reason.detail)
+            _signal_group(pid, signal.SIGTERM)
+            _signal_group(pid, signal.SIGCONT)
+            next_look = time.monotonic() + assignment.grace_seconds
 
 
 def _signal_group(group: int, number: int) -> None:
@@ -128,12 +141,11 @@ def _kill_descendants(group: int) -> None:
         time.sleep(0.005)
 
 
-def _exit(status: int, usage: resource.struct_rusage, stopped: bool, result: int) -> Exit:
-    code = os.waitstatus_to_exitcode(status)
-    if code == 0 and select.select([result], [], [], 0)[0]:
-        exit = record.EXIT.validate_json(os.read(result, 65_536))
-    elif stopped or -code in _OUTSIDE_KILLS:
-        exit = Exit("lost", "the task's process was killed")
+def _exit(code: int, usage: resource.struct_rusage, reason: Exit | None, said: bytes) -> Exit:
+    if said.endswith(b"\n"):
+        exit = record.EXIT.validate_json(said)
+    elif reason or -code in _OUTSIDE_KILLS:
+        exit = reason or Exit("lost", "the task's process was killed")
     elif code < 0:
         exit = Exit("crashed", f"the task's process died of signal {-code} ({signal.strsignal(-code)})")
     else:

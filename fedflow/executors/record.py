@@ -30,15 +30,16 @@ class Seen:
 
 
 def claim(folder: Path) -> IO[bytes] | None:
-    """The locked record, or None if the attempt was claimed before."""
+    """The locked record, or None if the attempt must not start."""
     draft = folder / f".{os.getpid()}.partial"
     file = draft.open("wb", buffering=0)
     try:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.write(json.dumps({"pid": os.getpid(), "boot_time": psutil.boot_time()}).encode() + b"\n")
         os.link(draft, folder / NAME)
-    except FileExistsError:
+    except OSError:  # claimed before, or the disk is full
         file.close()
+        revoke(folder)
         return None
     finally:
         draft.unlink()

@@ -3,10 +3,10 @@
 import errno
 import faulthandler
 import logging
+import signal
 import time
 
 from fedflow.components import catalog
-from fedflow.logs import start_logging
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.attempt import AttemptContext
 from fedflow.runtime.context import load_function
@@ -19,8 +19,8 @@ _LONGEST_DETAIL = 800
 
 def run(assignment: Assignment) -> Exit:
     """Standard error is the attempt's log."""
-    start_logging()
     faulthandler.enable()
+    faulthandler.register(signal.SIGTERM, chain=True)  # a stopped task logs where it was
     module = catalog.installed()[assignment.module]
     context = AttemptContext(module, assignment)
     startup = max(0.0, time.time() - assignment.launched)
@@ -34,7 +34,8 @@ def run(assignment: Assignment) -> Exit:
         log.error("%s", detail, exc_info=not isinstance(error, TaskError))
         return Exit(code, detail[:_LONGEST_DETAIL], cost=Cost(startup, context.waiting_seconds))
     log.info("%s is done", module.name)
-    return Exit(outputs=tuple(context.outputs.values()), cost=Cost(startup, context.waiting_seconds))
+    cost = Cost(startup, context.waiting_seconds)
+    return Exit(outputs=tuple(context.outputs.values()), cost=cost, traffic=context.traffic)
 
 
 def _explain(error: Exception) -> tuple[str, str]:

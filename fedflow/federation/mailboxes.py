@@ -1,6 +1,6 @@
 """Letters at rest. Each is a file until its next holder has it, so a killed server loses none.
 
-The files are not synced: a crash of the machine also ends the attempts that they belong to.
+The files are not synced: after a crash of the machine, the attempts that they belong to start again.
 A repeat of a letter that was already read is stored again, never asked for, and swept with its attempt.
 """
 

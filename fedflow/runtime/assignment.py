@@ -23,6 +23,8 @@ class Assignment(Record):
     launched: float
     remaining_seconds: float
     grace_seconds: float
+    stall_seconds: float
+    memory_mb: int | None
     checkpoint_seconds: float
 
     @property

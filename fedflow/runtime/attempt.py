@@ -2,9 +2,12 @@
 
 import json
 import os
+import select
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +18,13 @@ from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
 from fedflow.spec.causes import TaskError
-from fedflow.spec.job import Output
+from fedflow.spec.job import Output, Traffic
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Json
 from fedflow.spec.results import Point, Result
 
+_LONG_WAIT = 3.0  # seconds, after which the scheduler is told what the attempt waits for
 _KEPT_CHECKPOINTS = 3  # members can be a checkpoint apart when an attempt dies
 
 
@@ -69,6 +73,10 @@ class AttemptContext(Context):
         with self._home.results(self._key).open("ab") as file:
             file.write(result.model_dump_json().encode() + b"\n")
 
+    @property
+    def traffic(self) -> Traffic:
+        return Traffic(tuple((receiver, kind, count) for (receiver, kind), count in self._sent.items()))
+
     def finish(self) -> None:
         """Make the results as durable as the outputs, before the attempt is called a success."""
         if (results := self._home.results(self._key)).exists():
@@ -95,20 +103,40 @@ class AttemptContext(Context):
         self._call("send", [self.member, receiver, kind, sequence], pieces)
 
     def _fetch(self, sender: Member, kind: str, sequence: int) -> wire.Buffer:
-        started = time.monotonic()
+        started, told = time.monotonic(), False
+
+        def meanwhile() -> None:
+            nonlocal told
+            if not told and time.monotonic() - started > _LONG_WAIT:
+                told = True
+                with suppress(OSError), publish(self._home.waiting(self._key), durable=False) as file:
+                    file.write(json.dumps(asdict(Traffic(self.traffic.sent, (sender, kind, sequence)))).encode())
+
         try:
-            return self._call("receive", [sender, self.member, kind, sequence])
+            return self._call("receive", [sender, self.member, kind, sequence], meanwhile=meanwhile)
         finally:
+            if told:
+                self._home.waiting(self._key).unlink(missing_ok=True)
             self.waiting_seconds += time.monotonic() - started
 
-    def _call(self, op: str, address: list[Any], body: Sequence[wire.Buffer] = ()) -> bytearray:
+    def _call(
+        self,
+        op: str,
+        address: list[Any],
+        body: Sequence[wire.Buffer] = (),
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> bytearray:
         """Both requests may be repeated, so a restart of the server only delays them."""
         key = self._key
         header = {"op": op, "letter": [key.job_id, key.component, key.attempt, *address]}
         while True:
             try:
                 self._connection = self._connection or doorbell.connect(self._home.socket)
-                reply, data = doorbell.call(self._connection, header, body)
+                doorbell.send(self._connection, header, body)
+                # Waking now and then also shows the keeper that this is a wait, not a stall.
+                while not select.select([self._connection], [], [], 0.5)[0]:
+                    meanwhile()
+                reply, data = doorbell.receive(self._connection)
             except (ConnectionError, FileNotFoundError):
                 if self._connection:
                     self.log.warning("The site's server went away; waiting for it to return")

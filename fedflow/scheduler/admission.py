@@ -11,6 +11,7 @@ Only the first waiting job of a lane is asked for, and none whose sites cannot a
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from fedflow.spec.causes import Cause
 from fedflow.spec.job import Job, Reservation, with_status
 from fedflow.spec.states import State
 
@@ -67,6 +68,35 @@ def release(job: Job) -> Job:
     if not reservation.held or (reservation.asked and job.status.outcome is None) or job.running_here:
         return job
     return with_status(job, reservation=replace(reservation, held=False), slots=0)
+
+
+def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
+    """End the attempts of one job that only waits for a lost site, if another job could use its slots.
+
+    They start again from their checkpoints once the site is back.
+    """
+
+    def is_stranded(job: Job) -> bool:
+        waiting = [bool(attempt.traffic and attempt.traffic.awaits) for attempt in job.running_here]
+        return bool(waiting) and all(waiting) and not job.status.reservation.asked and job.status.outcome is None
+
+    def wants_slots(job: Job) -> bool:
+        own, others = job.status.reservation, job.status.followers if job.coordinating else [job.coordinator]
+        blocked = not own.held and (own.asked or not own.ready)
+        return blocked and job.status.outcome is None and all(party in reachable for party in others)
+
+    stranded = [job for job in jobs if is_stranded(job)]
+    leaving = any(attempt.cause for job in stranded for attempt in job.running_here)
+    if not stranded or leaving or not any(map(wants_slots, jobs)):
+        return list(jobs)
+    youngest = stranded[-1]
+    attempts = tuple(
+        replace(a, cause=Cause("slot_released", a.member.party, a.member.role, a.component))
+        if a in youngest.running_here
+        else a
+        for a in youngest.attempts
+    )
+    return [replace(job, attempts=attempts) if job is youngest else job for job in jobs]
 
 
 def _need(job: Job, slots: int) -> int:

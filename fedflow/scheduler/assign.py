@@ -42,6 +42,8 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         launched=now,
         remaining_seconds=job.status.deadline - now,
         grace_seconds=settings.stop_grace_seconds,
+        stall_seconds=settings.stall_seconds,
+        memory_mb=settings.task_memory_mb,
         checkpoint_seconds=settings.checkpoint_seconds,
     )
 

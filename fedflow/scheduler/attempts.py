@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Exit, Job
+from fedflow.spec.job import Attempt, Exit, Job, Traffic
 from fedflow.spec.states import State
 
 
 def is_wanted(job: Job, attempt: Attempt) -> bool:
     """False for an attempt that should be stopped, or never started."""
-    step = job.status.steps[attempt.component]
-    return job.status.outcome is None and attempt.number == step.attempt and not step.state.ended
+    return attempt.cause is None and _is_ordered(job, attempt)
 
 
 def follow(job: Job, now: float) -> Job:
@@ -27,13 +26,28 @@ def record_exit(job: Job, attempt: Attempt, exit: Exit, now: float) -> Job:
     )
     if exit.code is None:
         state = State.SUCCESS
-    elif exit.code != "lost" or is_wanted(job, attempt):
+    elif exit.code != "lost":
         state = State.FAILED
+    elif _is_ordered(job, attempt):
+        state, cause = State.FAILED, attempt.cause or cause
     else:  # it ended because this site stopped it
         timed_out = job.status.outcome is not None and job.status.outcome.state is State.TIMEOUT
         state, cause = State.TIMEOUT if timed_out else State.CANCELED, None
-    ended = replace(_end(attempt, state, now), cause=cause, cost=exit.cost, outputs=exit.outputs)
-    return replace(job, attempts=tuple(ended if other.key == attempt.key else other for other in job.attempts))
+    ended = _end(attempt, state, now)
+    return _with(job, replace(ended, cause=cause, cost=exit.cost, outputs=exit.outputs, traffic=exit.traffic))
+
+
+def record_traffic(job: Job, attempt: Attempt, traffic: Traffic | None) -> Job:
+    return job if traffic == attempt.traffic else _with(job, replace(attempt, traffic=traffic))
+
+
+def _is_ordered(job: Job, attempt: Attempt) -> bool:
+    step = job.status.steps[attempt.component]
+    return job.status.outcome is None and attempt.number == step.attempt and not step.state.ended
+
+
+def _with(job: Job, attempt: Attempt) -> Job:
+    return replace(job, attempts=tuple(attempt if other.key == attempt.key else other for other in job.attempts))
 
 
 def _new_attempts(job: Job, now: float) -> list[Attempt]:

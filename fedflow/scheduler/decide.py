@@ -13,6 +13,7 @@ from fedflow.spec.states import State
 class World:
     now: float
     slots: int
+    boot: str = ""  # changes when the machine restarts
     reachable: frozenset[int] = frozenset()  # the parties whose links are up
     unrenewed: frozenset[str] = frozenset()  # the jobs whose coordinator has gone quiet
 
@@ -24,13 +25,16 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
         moved = admission.grant(admission.ask(current, world.reachable), world.slots)
         moved = [_advance(job, world) for job in moved]
         if moved == current:
-            return current
+            return admission.give_way(current, world.reachable)
         current = moved
 
 
 def _notice(job: Job, world: World) -> Job:
     if job.status.phase == "parked":
         job = with_status(job, phase="active")
+    if job.status.boot != world.boot and job.status.phase != "closed":
+        job = steps.after_reboot(job) if job.coordinating else job
+        job = with_status(job, boot=world.boot)
     if world.now >= job.status.deadline:
         job = halt(job, State.TIMEOUT, Cause("timeout", job.own_party))
     return admission.expire(job) if job.id in world.unrenewed else job

@@ -10,15 +10,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from fedflow.scheduler import steps
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Cost, Job, Outcome, Step, halt, with_status
+from fedflow.spec.job import Attempt, Cost, Job, Outcome, Step, Traffic, halt, with_status
 from fedflow.spec.members import MAX_PARTY_ID, Member, Role
 from fedflow.spec.plan import JobId, Json, Name, Record
 from fedflow.spec.states import State, is_legal
 
 Seconds = Annotated[float, Field(ge=0)]
 AttemptNumber = Annotated[int, Field(ge=0, le=10_000)]
-Stamp = tuple[Annotated[int, Field(ge=0, lt=2**62)], Annotated[int, Field(ge=0, lt=2**62)]]
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+Stamp = tuple[Count, Count]
 
 
 class Notice(Record):
@@ -58,6 +60,8 @@ class Progress(Record):
     seconds: Seconds | None = None  # how long it ran, once it has ended
     startup_seconds: Seconds | None = None
     waiting_seconds: Seconds | None = None
+    sent: tuple[tuple[Member, Name, Count], ...] | None = None
+    awaits: tuple[Member, Name, Count] | None = None
 
 
 class Report(Record):
@@ -69,6 +73,7 @@ class Report(Record):
     attempts: tuple[Progress, ...] = ()
     ending: Ending | None = None  # the site has stopped its part
     closed: bool = False
+    boot: Name | None = None
 
 
 def outgoing(job: Job) -> dict[int, Snapshot | Report]:
@@ -82,6 +87,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             attempts=tuple(_progress(a) for a in job.attempts if a.state not in (State.WAITING, State.SKIPPED)),
             ending=None if status.confirmed else _ending(status.outcome),
             closed=status.phase == "closed",
+            boot=status.boot or None,
         )
         return {job.coordinator: report}
     return {
@@ -136,7 +142,8 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
     if follower.heard is not None and report.stamp < follower.heard:
         return job
     reservation = replace(follower.reservation, ready=report.ready, held=report.held)
-    follower = replace(follower, heard=report.stamp, reservation=reservation, closed=report.closed)
+    rebooted = follower.boot not in (None, report.boot)
+    follower = replace(follower, heard=report.stamp, reservation=reservation, closed=report.closed, boot=report.boot)
     job = with_status(job, followers={**job.status.followers, party: follower})
 
     told = {(p.component, Member(p.role, party), p.number): p for p in report.attempts}
@@ -146,10 +153,14 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
     if report.ending and report.ending.state != "success":
         notice = report.ending.notice or Notice(code="refused", party=party)
         return halt(job, State(report.ending.state), Cause(notice.code, party, notice.role, notice.component))
-    return halt(job, State.FAILED, Cause("refused", party)) if report.closed else job
+    if report.closed:
+        return halt(job, State.FAILED, Cause("refused", party))
+    return steps.after_reboot(job) if rebooted else job
 
 
 def _merge(attempt: Attempt, progress: Progress, now: float) -> Attempt:
+    if not attempt.state.ended:
+        attempt = replace(attempt, traffic=None if progress.sent is None else Traffic(progress.sent, progress.awaits))
     if progress.state in (State.SKIPPED, State.SUSPENDED) or not is_legal(attempt.state, progress.state):
         return attempt
     now = max(now, attempt.started or attempt.created)
@@ -176,6 +187,8 @@ def _progress(attempt: Attempt) -> Progress:
         seconds=None if attempt.started is None or attempt.ended is None else attempt.ended - attempt.started,
         startup_seconds=cost.startup_seconds,
         waiting_seconds=cost.waiting_seconds,
+        sent=attempt.traffic and attempt.traffic.sent,
+        awaits=attempt.traffic and attempt.traffic.awaits,
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fedflow.scheduler import deadlock
 from fedflow.scheduler.admission import is_admitted
 from fedflow.spec.job import Attempt, Job, Step, halt, with_status
 from fedflow.spec.plan import Component
@@ -48,6 +49,16 @@ def start(job: Job, now: float) -> Job:
     return job
 
 
+def after_reboot(job: Job) -> Job:
+    """A site's machine restarted, and lost the letters that it held, perhaps of attempts that had succeeded there."""
+    job = conclude(job)
+    for component in job.plan.components:
+        step = job.status.steps[component.name]
+        if step.state is State.RUNNING:
+            job = _with_step(job, component, replace(step, attempt=step.attempt + 1, state=State.WAITING))
+    return job
+
+
 def _conclude(job: Job, component: Component, step: Step) -> Job:
     current = [a for a in job.attempts if a.component == component.name and a.number == step.attempt]
     failed = sorted((a for a in current if a.state is State.FAILED), key=_first_cause)
@@ -55,8 +66,10 @@ def _conclude(job: Job, component: Component, step: Step) -> Job:
         succeeded = {attempt.member for attempt in current if attempt.state is State.SUCCESS}
         if succeeded.issuperset(component.runners):
             return _with_step(job, component, replace(step, state=State.SUCCESS))
-        return job
-    cause = failed[0].cause
+        if (cause := deadlock.find(current)) is None:
+            return job
+    else:
+        cause = failed[0].cause
     if cause and cause.code in _RESTARTED and (restarts := step.restarts + _RESTARTED[cause.code]) <= MAX_RESTARTS:
         return _with_step(job, component, Step(step.attempt + 1, State.WAITING, restarts))
     return halt(_with_step(job, component, replace(step, state=State.FAILED)), State.FAILED, cause)

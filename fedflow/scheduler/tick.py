@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from pydantic import TypeAdapter, ValidationError
+
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
@@ -16,13 +18,14 @@ from fedflow.scheduler.exchange import Exchange
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import Attempt, Exit, Job
+from fedflow.spec.job import Attempt, Exit, Job, Traffic
 from fedflow.spec.states import State
-from fedflow.store import job_folders, jobs, lease
+from fedflow.store import job_folders, jobs, lease, scraps
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
+_TRAFFIC = TypeAdapter(Traffic)
 WINDOW = 8  # waiting jobs of each lane that are active, and so known to peers
 
 
@@ -32,6 +35,7 @@ class Scheduler:
     home: Home
     settings: Settings
     epoch: int
+    boot: str
     executor: Executor
     exchange: Exchange
     reachable: Callable[[], frozenset[int]]
@@ -47,7 +51,7 @@ class Scheduler:
 
         current = dict(before)
         self.exchange.apply(news, current, now)
-        world = World(now, self.settings.slots, reachable, self.exchange.unrenewed(current.values()))
+        world = World(now, self.settings.slots, self.boot, reachable, self.exchange.unrenewed(current.values()))
         after = decide([self._with_exits(job, now) for job in current.values()], world)
 
         try:
@@ -78,8 +82,18 @@ class Scheduler:
     def _with_exits(self, job: Job, now: float) -> Job:
         for key, attempt in _running(job):
             if exit := self._unlaunched.get(key) or self.executor.poll(key):
+                if exit.code:
+                    scraps.discard_outputs(self.home, key)
                 job = attempts.record_exit(job, attempt, exit, now)
+            else:
+                job = attempts.record_traffic(job, attempt, self._long_wait(key))
         return job
+
+    def _long_wait(self, key: AttemptKey) -> Traffic | None:
+        try:
+            return _TRAFFIC.validate_json(self.home.waiting(key).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
 
     def _store(self, before: dict[str, Job], after: list[Job], now: float) -> list[Job]:
         if all(job == before[job.id] for job in after):

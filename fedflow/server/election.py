@@ -5,42 +5,74 @@ import logging
 import os
 import socket
 import time
+from collections.abc import Callable
+from contextlib import suppress
 
 import psutil
 
+from fedflow.spec.errors import Unavailable
 from fedflow.store import lease
 from fedflow.store.database import Database
 
 log = logging.getLogger(__name__)
 RENEW_SECONDS = 1.0
-LEASE_SECONDS = 6.0
+_PAUSE = 0.25
+_LOOKS = 20  # 5 s without a renewal. Counted, not timed, in case this process was the one that stood still.
 
 
-def win(db: Database) -> int:
+def win(db: Database, pulse: Callable[[], None]) -> int:
     """Gives the new epoch. The lease is free once its holder is dead, or has not renewed it for a while."""
-    seen, since = lease.read(db), time.monotonic()
+    seen, looks, announced = None, 0, False
     while True:
-        if _holder(seen) is None or time.monotonic() - since > LEASE_SECONDS:
-            epoch = lease.take(db, seen, json.dumps(_describe(psutil.Process())))
-            if epoch is not None:
-                return epoch
-        time.sleep(0.25)
-        if (current := lease.read(db)) != seen:
-            seen, since = current, time.monotonic()
+        pulse()
+        try:
+            current = lease.read(db)
+            seen, looks = current, looks + 1 if current == seen else 0
+            holder = _holder(current)
+            if looks >= _LOOKS or (holder is None and not _is_elsewhere(current)):
+                if holder:
+                    _end(holder)
+                if (epoch := lease.take(db, current, json.dumps(_describe(psutil.Process())))) is not None:
+                    return epoch
+            elif not announced:
+                announced = True
+                log.info("Another server schedules this site. This one takes requests, and stands by")
+        except Unavailable as error:
+            if seen is not None or not announced:
+                log.warning("%s", error)
+            seen, announced = None, True
+        time.sleep(_PAUSE)
+
+
+def _end(holder: psutil.Process) -> None:
+    """The epoch keeps a frozen scheduler from writing, but it still holds the port for peers, and perhaps a lock."""
+    log.warning("The scheduler (process %d) has stopped renewing its lease; taking over", holder.pid)
+    with suppress(psutil.Error):
+        holder.kill()
+        for _ in range(100):
+            if holder.status() == psutil.STATUS_ZOMBIE and holder.num_threads() <= 1:
+                return
+            time.sleep(0.01)
 
 
 def _describe(process: psutil.Process) -> list[str | int]:
-    return [socket.gethostname(), process.pid, round(process.create_time() - psutil.boot_time())]
+    """With its start time since boot, which tells it from a later process that has its pid."""
+    return [socket.gethostname(), process.pid, round((process.create_time() - psutil.boot_time()) * 100)]
+
+
+def _is_elsewhere(seen: lease.Lease) -> bool:
+    return seen.holder is not None and json.loads(seen.holder)[0] != socket.gethostname()
 
 
 def _holder(seen: lease.Lease) -> psutil.Process | None:
-    """The holder's process, if it lives. A wrong guess is safe, because the epoch fences."""
+    """The holder's process, if it lives on this machine."""
     if seen.holder is None:
         return None
     described = json.loads(seen.holder)
     try:
         process = psutil.Process(described[1])
-        alive = process.pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE
-        return process if alive and _describe(process) == described else None
+        # A killed process keeps its ports until its last thread is gone.
+        dead = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process if not dead and process.pid != os.getpid() and _describe(process) == described else None
     except psutil.Error:
         return None

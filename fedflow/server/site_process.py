@@ -7,12 +7,16 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from fedflow.executors.local import LocalExecutor
 from fedflow.federation import identity
+from fedflow.federation.boot import name_this_boot
 from fedflow.federation.counter import Counter
 from fedflow.federation.letters import Route
 from fedflow.federation.links import Links
@@ -24,19 +28,23 @@ from fedflow.server import election
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load
-from fedflow.store import lease
+from fedflow.store import ballast, lease, scraps
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 STALL_SECONDS = 10.0
+TIDY_SECONDS = 10.0
 
 
-def run(site: Site) -> None:
+def run(site: Site, pulse: Callable[[], None]) -> None:
+    """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
     executor = LocalExecutor(site.home)
     try:
-        epoch = election.win(site.db)
-        asyncio.run(_SiteProcess(site, executor, epoch).serve())
+        epoch = election.win(site.db, pulse)
+        asyncio.run(_SiteProcess(site, executor, epoch).serve(pulse))
+        with suppress(Unavailable):
+            lease.release(site.db, epoch)
     finally:
         executor.close()
 
@@ -45,28 +53,40 @@ class _SiteProcess:
     def __init__(self, site: Site, executor: LocalExecutor, epoch: int) -> None:
         self._site, self._executor, self._epoch = site, executor, epoch
         home, party = site.home, site.settings.party_id
+        boot = name_this_boot(home)
         self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home))
         self._exchange = Exchange(site.db, home, party, site.modules, epoch, self._send)
         self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change)
         self._scheduler = Scheduler(
-            site.db, home, site.settings, epoch, executor, self._exchange, lambda: self._links.reachable, self._publish
+            site.db,
+            home,
+            site.settings,
+            epoch,
+            boot,
+            executor,
+            self._exchange,
+            lambda: self._links.reachable,
+            self._publish,
         )
         self._woken = threading.Event()
         self._stopping = False
-        self._ticked = time.monotonic()
+        self._ticked: float | None = None
         self._problem: str | None = "this site is starting"
         self._load: Load | None = None
         self._cards: dict[int, identity.Card] = {}
 
-    async def serve(self) -> None:
+    async def serve(self, pulse: Callable[[], None]) -> None:
         site = self._site
         self._loop = asyncio.get_running_loop()
         self._routed, stop = asyncio.Event(), asyncio.Event()
         duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
         duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
         duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS)
+        duties.add_job(self._pulse, "interval", [pulse], seconds=POLL_SECONDS)
+        duties.add_job(self._tidy, "interval", seconds=TIDY_SECONDS, next_run_time=datetime.now(UTC))
         duties.start()
-        self._executor.wait_until_ready()
+        await asyncio.to_thread(self._executor.wait_until_ready)
+        self._ticked = time.monotonic()
         ticking = threading.Thread(target=self._tick_when_woken, name="scheduler", daemon=True)
         ticking.start()
         self._woken.set()
@@ -125,17 +145,30 @@ class _SiteProcess:
             self._cards = identity.pinned(self._site.db)
         return self._scheduler.tick()
 
+    def _is_stalled(self) -> bool:
+        return self._ticked is not None and time.monotonic() - self._ticked > STALL_SECONDS
+
+    def _pulse(self, pulse: Callable[[], None]) -> None:
+        """By way of the event loop, so that it stops if either thread is stuck."""
+        if not self._is_stalled() and not self._stopping:
+            self._loop.call_soon_threadsafe(pulse)
+
+    def _tidy(self) -> None:
+        with suppress(OSError):  # such as a full disk; it is tried again soon
+            scraps.sweep_uploads(self._site.home, time.time())
+            ballast.keep(self._site.home)
+
     def _renew(self) -> None:
         try:
-            lease.renew(self._site.db, self._epoch)
+            if not self._is_stalled():
+                lease.renew(self._site.db, self._epoch)
         except lease.Fenced as error:
             _abdicate(error)
         except Unavailable:
             pass  # ticks report it, and nobody else can take the lease meanwhile
 
     def _health(self) -> Health:
-        stalled = time.monotonic() - self._ticked > STALL_SECONDS
-        problem = "this site's scheduler has stopped ticking" if stalled else self._problem
+        problem = "this site's scheduler has stopped ticking" if self._is_stalled() else self._problem
         return Health(problem=problem, load=self._load, links=self._links.health())
 
     def _publish(self, routes: dict[str, Route], load: Load) -> None:

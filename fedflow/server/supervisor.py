@@ -1,4 +1,4 @@
-"""`fedflow server`: start gunicorn and the site process, and start either again when it dies."""
+"""`fedflow server`: start gunicorn and the site process, and start either again when it dies or hangs."""
 
 import dataclasses
 import gc
@@ -18,6 +18,7 @@ from fedflow.home import Home
 from fedflow.logs import start_logging
 from fedflow.server import site_process, web
 from fedflow.server.app import create_app
+from fedflow.server.watchdog import Watchdog
 from fedflow.services import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, FedflowError, Invalid, Unavailable
@@ -25,6 +26,7 @@ from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
 _CANNOT_START = 78  # a child's exit status when starting it again would not help
+_WATCHED = "site process"
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
 
 
@@ -48,16 +50,17 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
         def run_site() -> None:
             listener.close()
             family.follow(os.getpid(), signal.SIGKILL)
-            site_process.run(site)
+            site_process.run(site, family.watchdog.pulse)
 
         def run_web() -> None:
             web.run(site, app, listener, lambda: family.follow(os.getppid(), signal.SIGQUIT))
 
-        return family.supervise({"site process": run_site, "API": run_web})
+        return family.supervise({_WATCHED: run_site, "API": run_web})
 
 
 class _Family:
     def __init__(self) -> None:
+        self.watchdog = Watchdog()
         self._children: dict[int, str] = {}
         self._lifeline, self._lifeline_end = os.pipe()  # closes when the supervisor dies, however it dies
         self._signals, self._signals_end = os.pipe()
@@ -86,6 +89,10 @@ class _Family:
                         self._children[self._fork(body)] = name
                 if self._told_to_stop(1.0):
                     return 0
+                if self.watchdog.has_lapsed():
+                    for pid in [pid for pid, name in self._children.items() if name == _WATCHED]:
+                        log.error("The %s has stopped working; killing it", _WATCHED)
+                        os.kill(pid, signal.SIGKILL)
                 for name, status in self._reap():
                     if status == _CANNOT_START:
                         return 1

@@ -34,7 +34,14 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "disk_full": ("the disk is full", "Free some space at that site, then submit again."),
     "lost": ("the task's process vanished", "Check whether that machine restarted or ran out of memory."),
     "slot_released": ("the attempt gave up its slots", "Nothing: it starts again when every party is ready."),
-    "deadlock": ("every member was waiting for another", "This is a fault in the module; the logs hold its stacks."),
+    "deadlock": (
+        "members were waiting for messages that will never be sent",
+        "This is a fault in the module. Each member's log ends with its stack.",
+    ),
+    "stalled": (
+        "the task did nothing for too long",
+        "Its log ends with its stack. If it was fine, raise stall_seconds.",
+    ),
     "stopped": ("a user stopped the job", "Submit it again to run it."),
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }

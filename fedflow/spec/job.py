@@ -41,6 +41,14 @@ class Cost:
 
 
 @dataclass(frozen=True)
+class Traffic:
+    """How many messages an attempt had sent when it began a long wait, or when it succeeded."""
+
+    sent: tuple[tuple[Member, str, int], ...] = ()  # receiver, kind, how many
+    awaits: tuple[Member, str, int] | None = None  # sender, kind, sequence
+
+
+@dataclass(frozen=True)
 class Exit:
     """How an attempt's process ended: well, or with one of the codes in `causes`."""
 
@@ -48,6 +56,7 @@ class Exit:
     detail: str | None = None
     outputs: tuple[Output, ...] = ()
     cost: Cost | None = None
+    traffic: Traffic | None = None
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,10 @@ class Attempt:
     created: float
     started: float | None = None
     ended: float | None = None
-    cause: Cause | None = None
+    cause: Cause | None = None  # on a running attempt: why this site is ending it
     cost: Cost | None = None
     outputs: tuple[Output, ...] = ()
+    traffic: Traffic | None = None
 
     @property
     def key(self) -> tuple[str, Member, int]:
@@ -100,6 +110,7 @@ class Follower:
     heard: tuple[int, int] | None = None  # the epoch and revision of its newest report
     reservation: Reservation = Reservation()
     closed: bool = False
+    boot: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +130,7 @@ class Status:
     slots: int = 0  # held here
     followers: dict[int, Follower] = field(default_factory=dict)
     heard: tuple[int, int] | None = None  # the epoch and revision of the newest snapshot
+    boot: str | None = None  # names the run of this machine that holds the job's letters
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ def run(context: Context, parameters: ProbeParameters) -> None:
         elif context.member.role == "host":
             for _ in range(parameters.rounds):
                 context.send(context.guest, "pong", context.receive(context.guest, "ping"))
-    time.sleep(parameters.seconds)
+    until = time.monotonic() + parameters.seconds
+    while (left := until - time.monotonic()) > 0:
+        time.sleep(min(left, 0.5))  # one long sleep would count as a stall
 
 
 def _ping(context: Context, parameters: ProbeParameters) -> None:

@@ -1,0 +1,43 @@
+"""The limits that a keeper holds its task to: time, memory, and doing something at all."""
+
+import time
+from contextlib import suppress
+
+import psutil
+
+from fedflow.runtime.assignment import Assignment
+from fedflow.spec.job import Exit
+
+_LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when no server is there
+
+
+class Limits:
+    def __init__(self, assignment: Assignment) -> None:
+        self.interval = 0.1 if assignment.memory_mb else 1.0
+        self._assignment = assignment
+        self._deadline = time.monotonic() + assignment.remaining_seconds + _LATE
+        self._activity: list[object] = []
+        self._idle_checks = 0  # counted, not timed: a machine that was paused has not stalled
+
+    def breach(self) -> Exit | None:
+        """Call it once every `interval`."""
+        if time.monotonic() >= self._deadline:
+            return Exit("lost", "the job ran out of time")
+        megabytes, activity = self._measure()
+        self._idle_checks = self._idle_checks + 1 if activity == self._activity else 0
+        self._activity = activity
+        limit, patience = self._assignment.memory_mb, self._assignment.stall_seconds
+        if limit and megabytes > limit:
+            return Exit("out_of_memory", f"the task held {megabytes:.0f} MB, and this site's limit is {limit} MB")
+        if self._idle_checks * self.interval >= patience:
+            return Exit("stalled", f"the task used no processor time, and waited for no message, for {patience:g} s")
+        return None
+
+    def _measure(self) -> tuple[float, list[object]]:
+        held = 0
+        activity: list[object] = []
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error), process.oneshot():
+                held += process.memory_info().rss
+                activity.append((process.pid, process.cpu_times()[:2], process.num_ctx_switches()))
+        return held / 2**20, activity
