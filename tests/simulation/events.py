@@ -1,0 +1,171 @@
+"""What users do and what goes wrong. Each function gives False if it found nothing to act on."""
+
+from fedflow.spec.causes import Cause
+from fedflow.spec.job import Exit, halt
+from fedflow.spec.states import State
+from tests.simulation.network import Cut
+from tests.simulation.server import enrol
+from tests.simulation.workload import random_order
+
+NEVER_SENT = 99
+
+
+def submit(world, machine):
+    order = random_order(world.rng, machine.party, list(world.machines))
+    job_id = f"{len(world.orders):020d}"
+    if world.rng.random() < 0.3:
+        flaw = world.rng.choice(FLAWS)
+        if flaw(world.rng, order) is not False:
+            world.note("flaw", flaw.__name__, f"job {job_id}")
+    world.orders[job_id] = order
+    world.trace(f"job {job_id}: {order.plan.cores} cores, {order.scripts}")
+    enrol(machine, job_id, order, order.plan.timeout)
+
+
+def stop(world, machine):
+    alive = [job_id for job_id, job in machine.store.jobs.items() if job.status.outcome is None]
+    if not alive:
+        return False
+    job = machine.store.load(world.rng.choice(alive))
+    world.orders[job.id].excuses.add("stopped")
+    machine.store.save(job, halt(job, State.CANCELED, Cause("stopped", machine.party)))
+    return True
+
+
+def crash_server(world, machine):
+    if machine.server is None:
+        return False
+    machine.server, machine.down_until = None, world.clock + _outage(world.rng)
+    return True
+
+
+def crash_after_storing(world, machine):
+    if machine.server is None:
+        return False
+    machine.server.crash_before = world.rng.choice(["tell", "launch"])
+    return True
+
+
+def reboot(world, machine):
+    crash_server(world, machine)
+    machine.boots += 1
+    machine.tasks.clear()
+    machine.letters.clear()
+
+
+def kill_task(world, machine):
+    if not machine.tasks:
+        return False
+    machine.end(world.rng.choice(list(machine.tasks)), Exit("lost"))
+    return True
+
+
+def cut_one_way(world, machine):
+    world.network.cuts[machine.party, world.rng.choice(_peers(world, machine))] = _cut(world)
+
+
+def cut_link(world, machine):
+    peer = world.rng.choice(_peers(world, machine))
+    world.network.cuts |= dict.fromkeys([(machine.party, peer), (peer, machine.party)], _cut(world))
+
+
+def isolate(world, machine):
+    cut = _cut(world)
+    for peer in _peers(world, machine):
+        world.network.cuts |= dict.fromkeys([(machine.party, peer), (peer, machine.party)], cut)
+
+
+def step_clock(world, machine):
+    machine.skew += world.rng.choice([-3600, -20, -1, 1, 20, 3600])
+
+
+def lost_message(rng):
+    return []
+
+
+def repeated_message(rng):
+    return [0.0, rng.uniform(0, 20)]
+
+
+def delayed_message(rng):
+    return [rng.uniform(0, 10)]
+
+
+def short_timeout(rng, order):
+    order.plan = order.plan.model_copy(update={"timeout": rng.uniform(1, 30)})
+    order.excuses.add("timeout")
+
+
+def failing_task(rng, order):
+    return _plant(rng, order, "module_error")
+
+
+def always_lost_task(rng, order):
+    return _plant(rng, order, "lost")
+
+
+def deadlocked_tasks(rng, order):
+    talking = [component for component in order.plan.components if len(component.runners) > 1]
+    if not talking:
+        return False
+    component = rng.choice(talking)
+    pair = rng.sample(component.runners, 2)
+    for member, sender in [pair, pair[::-1]][: rng.randint(1, 2)]:
+        script = order.scripts[component.name, member]
+        script.insert(rng.randint(0, len(script)), ("receive", sender, NEVER_SENT))
+    return _doom(order, "deadlock")
+
+
+def missing_table(rng, order):
+    order.table_missing_at = rng.choice(order.plan.parties)
+    return _doom(order, "table_missing")
+
+
+def refusing_site(rng, order):
+    others = [party for party in order.plan.parties if party != order.plan.initiator.party]
+    if not others:
+        return False
+    order.refused_by = rng.choice(others)
+    return _doom(order, "refused")
+
+
+# (world, machine), with how often each is chosen
+ACTIONS = {submit: 4, stop: 1}
+FAULTS = {
+    crash_server: 2,
+    crash_after_storing: 1,
+    reboot: 2,
+    kill_task: 3,
+    cut_one_way: 1,
+    cut_link: 1,
+    isolate: 1,
+    step_clock: 1,
+}
+MISHAPS = [lost_message, repeated_message, delayed_message]  # (rng): the delay of each copy that arrives
+FLAWS = [short_timeout, failing_task, always_lost_task, deadlocked_tasks, missing_table, refusing_site]  # (rng, order)
+
+
+def _plant(rng, order, code):
+    if not order.scripts:
+        return False
+    script = rng.choice(list(order.scripts.values()))
+    script.insert(rng.randint(0, len(script)) if code != "lost" else 0, ("exit", code))
+    return _doom(order, code)
+
+
+def _doom(order, code):
+    order.excuses.add(code)
+    order.doomed = True
+    return True
+
+
+def _peers(world, machine):
+    return [party for party in world.machines if party != machine.party]
+
+
+def _outage(rng):
+    return rng.choice([0, 2, 6, 25])
+
+
+def _cut(world):
+    return Cut(world.clock + world.rng.choice([0, 0, 4, 10]), world.clock + 2 + _outage(world.rng))

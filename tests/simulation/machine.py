@@ -1,0 +1,118 @@
+"""A site's machine: its clock, its disk, its tasks and their letters. All of them outlive the server."""
+
+from collections import Counter
+
+from fedflow.federation.letters import Letter
+from fedflow.spec.job import Exit, Traffic
+from tests.simulation import invariants
+from tests.simulation.store import Store
+
+KIND = "message"
+LONG_WAIT = 3.0
+KEEPER_LATE = 2.0
+
+
+class Machine:
+    def __init__(self, world, party):
+        rng = world.rng
+        self.world, self.party = world, party
+        self.slots, self.window = rng.randint(1, 3), rng.choice([1, 2, 8])
+        self.skew = 1.8e9 + rng.choice([0, rng.uniform(-5, 5), rng.uniform(-1e6, 1e6)])
+        self.boots = self.epoch = 0
+        self.store = Store(self)
+        self.server = None
+        self.down_until = 0.0
+        self.tasks = {}  # the live ones, by job, component, member and attempt
+        self.exits = {}
+        self.letters = {}  # a dict for its order, which a set of strings would not keep between runs
+
+    @property
+    def now(self):
+        return self.world.clock + self.skew
+
+    def launch(self, key, remaining):
+        invariants.check_launch(self, key)
+        self.tasks[key] = Task(self, key, remaining)
+
+    def poll(self, key):
+        return None if key in self.tasks else self.exits.setdefault(key, Exit("lost"))
+
+    def stop(self, key):
+        if task := self.tasks.get(key):
+            task.dies_at = min(task.dies_at, self.world.clock + self.world.rng.choice([0, 0, 5]))
+
+    def end(self, key, exit):
+        del self.tasks[key]
+        self.exits[key] = exit
+        self.world.trace(f"task {key} exits with {exit.code}")
+
+    def run(self):
+        for key, task in list(self.tasks.items()):
+            if exit := task.run():
+                self.end(key, exit)
+        for letter in list(self.letters) if self.server else ():
+            hops = self.server.routes[letter.job_id].hops(letter)
+            if self.party != hops[-1]:
+                peer = self.world.machines[hops[hops.index(self.party) + 1]]
+                if peer.server and self.world.network.carries(self.party, peer.party):
+                    peer.post(letter)
+                    del self.letters[letter]
+
+    def post(self, letter):
+        route = self.server.routes.get(letter.job_id)
+        if route and route.is_open(letter.component, letter.attempt):
+            self.letters[letter] = None
+
+    def sweep(self):
+        letters, self.letters = self.letters, {}
+        for letter in letters:
+            self.post(letter)
+
+
+class Task:
+    def __init__(self, machine, key, remaining):
+        self._machine, self._key = machine, key
+        self._script = list(machine.world.orders[key[0]].scripts[key[1:3]])
+        self._sent = Counter()
+        self._since = machine.world.clock
+        self.dies_at = machine.world.clock + remaining + KEEPER_LATE
+        self.long_wait = None
+
+    def run(self):
+        """Go as far as the time and the letters allow. Gives the exit, if that is reached."""
+        clock = self._machine.world.clock
+        if clock >= self.dies_at:
+            return Exit("lost")
+        while self._script:
+            op, *arguments = self._script[0]
+            if op == "exit":
+                return Exit(*arguments)
+            if not getattr(self, f"_{op}")(*arguments):
+                return None
+            self._script.pop(0)
+            self._since, self.long_wait = clock, None
+        return Exit(traffic=self._traffic(None))
+
+    def _work(self, seconds):
+        return self._machine.world.clock - self._since >= seconds
+
+    def _send(self, receiver, sequence):
+        if self._machine.server is None:
+            return False
+        job_id, component, member, number = self._key
+        self._machine.post(Letter(job_id, component, number, member, receiver, KIND, sequence))
+        self._sent[receiver] += 1
+        return True
+
+    def _receive(self, sender, sequence):
+        job_id, component, member, number = self._key
+        letter = Letter(job_id, component, number, sender, member, KIND, sequence)
+        if self._machine.server and letter in self._machine.letters:
+            del self._machine.letters[letter]
+            return True
+        if self.long_wait is None and self._work(LONG_WAIT):
+            self.long_wait = self._traffic((sender, KIND, sequence))
+        return False
+
+    def _traffic(self, awaits):
+        return Traffic(tuple((receiver, KIND, count) for receiver, count in self._sent.items()), awaits)
