@@ -1,5 +1,7 @@
 """What users do and what goes wrong. Each function gives False if it found nothing to act on."""
 
+import math
+
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Exit, halt
 from fedflow.spec.states import State
@@ -51,6 +53,17 @@ def reboot(world, machine):
     machine.boots += 1
     machine.tasks.clear()
     machine.letters.clear()
+    for job in machine.store.jobs.values() if world.rng.random() < 0.5 else ():
+        for attempt in job.running_here:  # its exit may not have reached the disk
+            machine.exits.pop((job.id, *attempt.key), None)
+
+
+def freeze_scheduler(world, machine):
+    """Links and letters go on, as they do while the database is away."""
+    if machine.server is None:
+        return False
+    machine.server.frozen_until = world.clock + 2 + _outage(world.rng)
+    return True
 
 
 def kill_task(world, machine):
@@ -77,6 +90,16 @@ def isolate(world, machine):
 
 def step_clock(world, machine):
     machine.skew += world.rng.choice([-3600, -20, -1, 1, 20, 3600])
+
+
+def site_down_for_long(world, machine):
+    machine.server, machine.down_until = None, math.inf
+
+
+def links_cut_for_long(world, machine):
+    peers, cut = _peers(world, machine), Cut(world.clock + 4, math.inf)
+    for peer in world.rng.sample(peers, world.rng.randint(1, len(peers))):
+        world.network.cuts |= dict.fromkeys([(machine.party, peer), (peer, machine.party)], cut)
 
 
 def lost_message(rng):
@@ -135,12 +158,14 @@ FAULTS = {
     crash_server: 2,
     crash_after_storing: 1,
     reboot: 2,
+    freeze_scheduler: 1,
     kill_task: 3,
     cut_one_way: 1,
     cut_link: 1,
     isolate: 1,
     step_clock: 1,
 }
+ABSENCES = {site_down_for_long: 1, links_cut_for_long: 1}  # these last until all other jobs have ended
 MISHAPS = [lost_message, repeated_message, delayed_message]  # (rng): the delay of each copy that arrives
 FLAWS = [short_timeout, failing_task, always_lost_task, deadlocked_tasks, missing_table, refusing_site]  # (rng, order)
 

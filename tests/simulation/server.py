@@ -19,15 +19,20 @@ class Server:
         self._stored, self._renewed = {}, {}
         self._reachable = frozenset()
         self.news, self.routes = {}, {}
+        self.frozen_until = 0.0
         self.crash_before = None  # "tell" or "launch": where the next tick that starts an attempt dies
 
     def tick(self):
         """Gives False if the server died on the way."""
         machine, now = self._machine, self._machine.now
+        if self._world.clock < self.frozen_until:
+            return True
         reachable = self._world.network.reachable(machine.party)
         reconnected, self._reachable = reachable - self._reachable, reachable
         news, self.news = self.news, {}
         before = self._read(now, [job_id for job_id, _ in news])
+        if not (before or news or self._stored):  # only to save time
+            return True
         self._enrol_new(news, before, now)
         current = self._apply(news, dict(before), now)
         world = World(now, machine.slots, f"boot{machine.boots}", reachable, self._unrenewed(current.values()))

@@ -4,7 +4,7 @@ from tests.simulation import events
 from tests.simulation.world import World
 
 SEEDS = 300
-FAULTS = ["crash_before_tell", "crash_before_launch", "reordered_message", "long_absence"]
+FAULTS = ["crash_before_tell", "crash_before_launch", "reordered_message"]
 CAUSES = ["none", "stopped", "timeout", "module_error", "lost", "deadlock", "refused", "table_missing"]
 TRANSITIONS = [
     *(f"job waiting -> {state}" for state in ["running", "failed", "canceled", "timeout"]),
@@ -38,7 +38,7 @@ def test_no_job_is_lost_through_any_kind_of_action_fault_or_transition():
     expected = [
         *(("action", action.__name__) for action in events.ACTIONS),
         *(("flaw", flaw.__name__) for flaw in events.FLAWS),
-        *(("fault", fault.__name__) for fault in [*events.FAULTS, *events.MISHAPS]),
+        *(("fault", fault.__name__) for fault in [*events.FAULTS, *events.ABSENCES, *events.MISHAPS]),
         *(("fault", name) for name in FAULTS),
         *(("transition", name) for name in TRANSITIONS),
     ]

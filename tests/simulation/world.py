@@ -1,5 +1,6 @@
 """One seed's run: a storm of actions and faults, a spell with one site away, and then peace."""
 
+import math
 import random
 from collections import Counter
 
@@ -22,10 +23,9 @@ class World:
 
     def run(self):
         self._storm()
-        self._heal()
-        if self.rng.random() < 0.25:
-            self._lose_one_site()
-            self._heal()
+        self._calm()
+        if self.rng.random() < 0.4:
+            self._absence()
         self._run_until(self._is_quiet)
         invariants.check_healed(self)
 
@@ -42,7 +42,7 @@ class World:
         self.network.mishaps, self.network.mishap_rate = events.MISHAPS, rng.choice([0, 0.1, 0.3])
         # Some seeds have only a few kinds of fault, and so many of them that rare combinations come up.
         faults = {fault: weight for fault, weight in events.FAULTS.items() if rng.random() < 0.6} or events.FAULTS
-        fault_rate, end = rng.choice([0.1, 0.25, 0.5]), rng.uniform(15, 70)
+        fault_rate, end = rng.choice([0.1, 0.25, 0.5]), rng.uniform(8, 45)
         for _ in range(rng.randint(2, 4)):
             self._happen("action", {events.submit: 1})
         while self.clock < end:
@@ -52,26 +52,32 @@ class World:
                 self._happen("fault", faults)
             self._turn()
 
-    def _heal(self):
+    def _calm(self):
         """Outages run their course, and no new one begins."""
         self.network.mishap_rate = 0
         for machine in self.machines.values():
-            machine.down_until = min(machine.down_until, self.clock + 25)
             if machine.server:
                 machine.server.crash_before = None
 
-    def _lose_one_site(self):
-        away = self.rng.choice(list(self.machines.values()))
-        self.note("fault", "long_absence", f"site {away.party}")
-        away.server, away.down_until = None, float("inf")
+    def _absence(self):
+        self._happen("fault", events.ABSENCES)
+        self._happen("action", {events.submit: 1})
+        down = {party for party, machine in self.machines.items() if machine.down_until == math.inf}
+        cut = {link for link, cut in self.network.cuts.items() if cut.until == math.inf}
 
-        def delayed():
-            jobs = (job for machine in self.machines.values() for job in machine.store.jobs.values())
-            return [job.id for job in jobs if away.party not in job.plan.parties and not job.status.state.ended]
+        def is_delayed(job):
+            apart = any(party in down or (job.coordinator, party) in cut for party in job.plan.parties)
+            return not (apart or job.status.state.ended)
 
-        self._run_until(lambda: not delayed())
-        invariants.require(not delayed(), "a site that is down delays only its own jobs", away.party, delayed())
-        away.down_until = self.clock
+        self._run_until(lambda: not any(map(is_delayed, self._jobs())))
+        delayed = [job.id for job in self._jobs() if is_delayed(job)]
+        invariants.require(not delayed, "a site that is away delays only its own jobs", delayed)
+        self.network.cuts.clear()
+        for party in down:
+            self.machines[party].down_until = self.clock
+
+    def _jobs(self):
+        return (job for machine in self.machines.values() for job in machine.store.jobs.values())
 
     def _happen(self, kind, weights):
         [event] = self.rng.choices(list(weights), list(weights.values()))
@@ -85,8 +91,7 @@ class World:
             self._turn()
 
     def _is_quiet(self):
-        jobs = (job for machine in self.machines.values() for job in machine.store.jobs.values())
-        return self.network.is_empty and all(job.status.phase == "closed" for job in jobs)
+        return self.network.is_empty and all(job.status.phase == "closed" for job in self._jobs())
 
     def _turn(self):
         self.clock += self.rng.uniform(0.2, 2)
