@@ -60,7 +60,8 @@ class DatabaseServer:
         self.process.wait()
 
     def connect(self, database=None):
-        return pymysql.connect(host="127.0.0.1", port=self.port, user="root", database=database, autocommit=True)
+        options = {"user": "root", "database": database, "autocommit": True, "ssl_disabled": True}
+        return pymysql.connect(host="127.0.0.1", port=self.port, **options)
 
     def run(self, *statements):
         with self.connect() as connection, connection.cursor() as cursor:
@@ -77,6 +78,26 @@ class DatabaseServer:
             f"GRANT ALL ON {name}.* TO {name}@'127.0.0.1'",
         )
         return f"mysql://{name}:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}"
+
+    def lock_waits(self):
+        """How often anyone has had to wait for a row."""
+        return int(self.run("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_waits'")[0][1])
+
+    def connections(self, url):
+        found = self.run(f"SELECT id FROM information_schema.processlist WHERE user = '{database_name(url)}'")
+        return [number for (number,) in found]
+
+    def drop_connections(self, url):
+        dropped = self.connections(url)
+        for number in dropped:
+            with suppress(pymysql.OperationalError):  # it has just gone by itself
+                self.run(f"KILL {number}")
+        wait_for(lambda: not set(dropped) & set(self.connections(url)), "the connections to end")
+
+
+def database_name(url):
+    """Also the name of its user."""
+    return url.rpartition("/")[2]
 
 
 def _quiet_port():

@@ -129,7 +129,8 @@ def list_parties() -> None:
 
 
 def _add(document: object, replace: bool) -> Json:
-    if remote_url():
+    # A running server may have been given its database_url in a variable that this command lacks.
+    if remote_url() or _is_served():
         reply = connect().post("parties", body={"card": document, "replace": replace})
         return {key: reply[key] for key in ("party_id", "address", "fingerprint")}
     from fedflow.services import parties
@@ -137,6 +138,13 @@ def _add(document: object, replace: bool) -> Json:
     with _local_site() as site:
         new = parties.add(site, document, replace=replace)
     return {"party_id": new.party_id, "address": new.address, "fingerprint": new.fingerprint}
+
+
+def _is_served() -> bool:
+    from fedflow.services.site import Site
+    from fedflow.store import settings
+
+    return not settings.load(home()).standalone and Site.is_served(home())
 
 
 def _link(link: Json) -> str:

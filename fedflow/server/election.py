@@ -10,7 +10,8 @@ from contextlib import suppress
 
 import psutil
 
-from fedflow.spec.errors import Unavailable
+from fedflow.services.site import Site
+from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.store import lease
 from fedflow.store.database import Database
 
@@ -22,7 +23,7 @@ _LOOKS = 20  # 5 s without a renewal. Counted, not timed, in case this process w
 
 def win(db: Database, pulse: Callable[[], None]) -> int:
     """Gives the new epoch. The lease is free once its holder is dead, or has not renewed it for a while."""
-    seen, looks, announced = None, 0, False
+    seen, looks, announced, warned = None, 0, False, None
     while True:
         pulse()
         try:
@@ -32,16 +33,24 @@ def win(db: Database, pulse: Callable[[], None]) -> int:
             if looks >= _LOOKS or (holder is None and not _is_elsewhere(current)):
                 if holder:
                     _end(holder)
+                elif not _is_elsewhere(current):
+                    _refuse_another_database(db, current)
                 if (epoch := lease.take(db, current, json.dumps(_describe(psutil.Process())))) is not None:
                     return epoch
             elif not announced:
                 announced = True
                 log.info("Another server schedules this site. This one takes requests, and stands by")
         except Unavailable as error:
-            if seen is not None or not announced:
+            if str(error) != warned:
                 log.warning("%s", error)
-            seen, announced = None, True
+            seen, warned = None, str(error)
         time.sleep(_PAUSE)
+
+
+def _refuse_another_database(db: Database, free: lease.Lease) -> None:
+    """Two schedulers with a database each would take each other's socket, and sweep each other's letters."""
+    if Site.is_served(db.home) and lease.read(db) == free:
+        raise Conflict(f"A server is running in {db.home.root} with another database. Give both one database_url.")
 
 
 def _end(holder: psutil.Process) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import peewee as pw
 
 from fedflow.home import Home
-from fedflow.spec.errors import Unavailable
+from fedflow.spec.errors import Invalid, Unavailable
 from fedflow.store.migrate import migrate
 from fedflow.store.mysql import Mysql
 from fedflow.store.sqlite import Sqlite
@@ -19,7 +19,7 @@ class Database:
     def __init__(self, home: Home, url: str | None = None) -> None:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.run.mkdir(mode=0o700, exist_ok=True)
-        self.engine = _engine(home, url)
+        self.home, self.engine = home, _engine(home, url)
         try:
             with self._named_errors(), self.engine.migrating():
                 migrate(self.engine)
@@ -58,7 +58,9 @@ class Database:
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
-        except (pw.OperationalError, pw.InterfaceError) as error:
+        except (pw.IntegrityError, pw.ProgrammingError, pw.DataError):
+            raise  # a fault of the query, which waiting would not mend
+        except (pw.DatabaseError, pw.InterfaceError) as error:
             raise Unavailable(f"The site's database is not available: {error.args[-1] or 'the link broke'}.") from error
 
 
@@ -66,5 +68,8 @@ def _engine(home: Home, url: str | None) -> Sqlite | Mysql:
     if url is None:
         return Sqlite(home.database, home)
     if url.startswith("sqlite:///"):
-        return Sqlite(home.root / url.removeprefix("sqlite:///"), home)
+        path = home.root / url.removeprefix("sqlite:///")
+        if path.is_dir() or not path.parent.is_dir():
+            raise Invalid(f"database_url must name a file in a folder that exists, and {path} is not one.")
+        return Sqlite(path, home)
     return Mysql(url)

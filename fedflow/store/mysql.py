@@ -1,8 +1,10 @@
 """MySQL and MariaDB, through PyMySQL."""
 
 import hashlib
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -11,15 +13,18 @@ from pymysql.constants import CLIENT, ER
 
 from fedflow.spec.errors import Invalid
 
+_SCHEMES = ("mysql", "mariadb", "mysql+pymysql", "mariadb+pymysql")
 _OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key")
 # A server that freezes inside a transaction is cut off after this long, so that it cannot block the others.
-_FROZEN_SECONDS = 4
+_FROZEN_SECONDS = 3
+_LOCK_SECONDS = 10
 _LOCK_TRIES = 3
 
 
 class Mysql(pw.MySQLDatabase):
     def __init__(self, url: str) -> None:
         name, options = _parse(url)
+        self._writer, self._packet_limit = threading.Lock(), 0
         super().__init__(
             name,
             **options,
@@ -33,7 +38,9 @@ class Mysql(pw.MySQLDatabase):
     def _initialize_connection(self, connection: Any) -> None:
         with connection.cursor() as cursor:
             cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            cursor.execute("SET SESSION innodb_lock_wait_timeout = 10")
+            cursor.execute("SET SESSION innodb_lock_wait_timeout = %s, lock_wait_timeout = %s", [_LOCK_SECONDS] * 2)
+            cursor.execute("SELECT @@max_allowed_packet")
+            (self._packet_limit,) = cursor.fetchone()
 
     @property
     def table_settings(self) -> list[str]:
@@ -46,6 +53,7 @@ class Mysql(pw.MySQLDatabase):
         """A server drops idle connections. Outside a transaction nothing was lost, so one more try is safe."""
         was_open = not self.is_closed()
         try:
+            self._refuse_oversized(sql, params)
             return super().execute_sql(sql, params)
         except (pw.OperationalError, pw.InterfaceError):
             if self.in_transaction() or not was_open or self.connection().open:
@@ -61,24 +69,39 @@ class Mysql(pw.MySQLDatabase):
         try:
             yield
         finally:
-            self.execute_sql("SELECT RELEASE_LOCK(%s)", (name,))
+            with suppress(pw.PeeweeException):  # the lock has gone with the connection
+                super().execute_sql("SELECT RELEASE_LOCK(%s)", (name,))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Every writer locks the site's one row first, so two of them can never deadlock."""
-        self.execute_sql(f"SET SESSION wait_timeout = {_FROZEN_SECONDS}")
+        # Threads queue here. At the server, each of a frozen process's threads would hold the row in its turn.
+        if not self._writer.acquire(timeout=_LOCK_SECONDS * _LOCK_TRIES):
+            raise pw.OperationalError("other writers have been waiting for it for a long time")
         try:
+            self.execute_sql(f"SET SESSION wait_timeout = {_FROZEN_SECONDS}")
             with self.transaction():
                 self._take_turn()
                 yield
         finally:
-            with suppress(pw.PeeweeException):
-                super().execute_sql("SET SESSION wait_timeout = DEFAULT")
+            self._writer.release()
+            if not self.is_closed():
+                with suppress(pw.PeeweeException):
+                    super().execute_sql("SET SESSION wait_timeout = DEFAULT")
 
     def rollback(self) -> None:
         """A broken connection has rolled back already, and a second error would hide the first."""
         with suppress(pw.OperationalError, pw.InterfaceError):
             super().rollback()
+
+    def _refuse_oversized(self, sql: str, params: Any) -> None:
+        """The server would only hang up, which looks like an outage, and so would be tried again for ever."""
+        if self.in_transaction() and sum(len(value) for value in params or () if isinstance(value, str)) > 10_000:
+            size = len(self.cursor().mogrify(sql, params).encode())
+            if size + 1 >= self._packet_limit:
+                raise Invalid(
+                    f"That takes {size} bytes to store, and the database's max_allowed_packet is {self._packet_limit}."
+                )
 
     def _take_turn(self) -> None:
         for left in reversed(range(_LOCK_TRIES)):
@@ -99,10 +122,15 @@ def _parse(url: str) -> tuple[str, dict[str, Any]]:
     except ValueError:
         raise Invalid(f"{form}.") from None  # the cause would quote the password
     options: dict[str, Any] = dict(parse_qsl(parts.query, keep_blank_values=True))
-    if not parts.path[1:] or not parts.hostname or parts.fragment:
+    # After a bare / or ? in a password, the rest of it would be taken for a name, and quoted in errors.
+    misread = parts.fragment or "@" in parts.path + parts.query
+    if parts.scheme not in _SCHEMES or not parts.path[1:] or not parts.hostname or misread:
         raise Invalid(f"{form}.")
     if unknown := options.keys() - set(_OPTIONS):
         raise Invalid(f"database_url has no option {min(unknown)!r}. It takes {', '.join(_OPTIONS)}.")
+    for name, file in options.items():
+        if name.startswith("ssl_") and not Path(file).is_file():
+            raise Invalid(f"The {name} of database_url must be a file, and {file!r} is not.")
     if "ssl_ca" in options:
         options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
     credentials = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "").encode()}

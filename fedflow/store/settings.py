@@ -48,7 +48,6 @@ class Settings(BaseModel):
     peer_address: str | None = Field(None, pattern=ADDRESS, description="The HOST:PORT that peers dial.")
     database_url: str | None = Field(
         None,
-        pattern=r"^(sqlite:///|(mysql|mariadb)(\+pymysql)?://).+$",
         repr=False,
         description="mysql://USER:PASSWORD@HOST:PORT/DATABASE, for MySQL or MariaDB. Absent: SQLite, in the home.",
     )

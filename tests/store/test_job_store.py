@@ -1,32 +1,25 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
-import peewee
 import pytest
 
 from fedflow.components import catalog
-from fedflow.home import Home
 from fedflow.spec.errors import Conflict
 from fedflow.spec.ids import next_job_id
 from fedflow.spec.job import Documents, new_job, with_status
+from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.spec.planning import plan_job
 from fedflow.spec.states import State
-from fedflow.store import jobs, lease, schema
-from fedflow.store.database import Database
+from fedflow.store import history, jobs, lease, schema
 from tests.sites import probe_job
 
 
-@pytest.fixture
-def db(tmp_path):
-    database = Database(Home.at(tmp_path))
-    yield database
-    database.close()
-
-
-def add(db, hosts=(2,), now=1000.0, timeout=50.0):
+def add(db, hosts=(2,), now=1000.0, timeout=50.0, extra=None, idempotency=None):
     conf, dsl = probe_job(1, hosts)
     plan = plan_job(conf, dsl, modules=catalog.installed(), local_party=1, peers=hosts, seed=0).plan
     job = new_job(jobs.new_id(db, now), plan, 1, now, timeout)
-    jobs.insert(db, job, Documents(plan=plan, dsl=dsl, conf=conf, pipeline_dsl={}))
+    jobs.insert(db, job, Documents(plan=plan, dsl=dsl, conf=conf, pipeline_dsl=extra or {}), idempotency)
     return job
 
 
@@ -35,8 +28,9 @@ def states(db):
 
 
 def test_a_job_comes_back_as_it_was_stored(db):
-    job = add(db)
+    job = add(db, hosts=(MAX_PARTY_ID,), now=1_800_000_000.123456)
     assert jobs.get(db, job.id) == job
+    assert jobs.load(db, [f"{job.id} ", f"0{job.id}", "😀"]) == {}
     assert jobs.get(db, job.id).plan == job.plan
 
 
@@ -84,18 +78,72 @@ def test_a_new_lease_fences_the_old_holder(db):
         lease.renew(db, first)
 
 
-def test_the_migrations_build_the_schema_that_the_code_declares(db, tmp_path):
-    def shape(engine):
-        tables = set(engine.get_tables()) - {"migration"}
-        return {table: (engine.get_columns(table), sorted(engine.get_indexes(table))) for table in tables}
+def test_of_several_who_saw_a_free_lease_one_takes_it(db):
+    seen = lease.read(db)
+    epochs = at_once(db, lambda number: lease.take(db, seen, str(number)), 6)
+    assert [epoch for epoch in epochs if epoch] == [seen.epoch + 1]
+    lease.release(db, seen.epoch)
+    assert lease.read(db).holder == str(epochs.index(seen.epoch + 1))
+    lease.release(db, seen.epoch + 1)
+    assert lease.read(db).holder is None
 
-    fresh = peewee.SqliteDatabase(tmp_path / "fresh.db", field_types={"DOCUMENT": "TEXT"})
-    with fresh, fresh.bind_ctx(schema.TABLES):
-        fresh.create_tables(schema.TABLES)
-        assert shape(db.engine) == shape(fresh)
+
+def at_once(db, work, count):
+    def run(number):
+        with closing(db):
+            return work(number)
+
+    with ThreadPoolExecutor(6) as pool:
+        return list(pool.map(run, range(count)))
 
 
-def test_a_database_from_a_later_release_is_refused(db, tmp_path):
-    db.engine.execute_sql("INSERT INTO migration (number) VALUES (9999)")
-    with pytest.raises(Conflict, match="schema 9999"):
-        Database(Home.at(tmp_path))
+def test_writers_in_the_same_instant_get_distinct_ids(db):
+    assert len(set().union(*at_once(db, lambda _: {jobs.new_id(db, 1000) for _ in range(5)}, 6))) == 30
+
+
+def test_a_failed_transaction_leaves_nothing(db):
+    with pytest.raises(ZeroDivisionError), db.writing():
+        add(db, idempotency=jobs.Idempotency("key", "request"))
+        assert jobs.submitted_with(db, "key")[1] == "request"
+        raise ZeroDivisionError
+    assert jobs.submitted_with(db, "key") is None
+    assert states(db) == []
+
+
+def test_documents_may_be_larger_than_a_plain_text_column(db):
+    large = {"text": "é😀'\\\0" * 100_000}
+    job = add(db, extra=large)
+    history.set_note(db, job, "😀" * 70_000)
+    assert jobs.documents(db, job.id).pipeline_dsl == large
+    assert history.notes(db, [job.id]) == {job.id: "😀" * 70_000}
+
+
+def test_a_search_takes_every_character_literally_and_ignores_only_case(db):
+    notes = ["100%", "100x", "a_b", "axb", "😀", "😁", "Café", "cafe", "c:\\d", "it's", "STRASSE"]
+    by_id = {}
+    for note in notes:
+        job = add(db)
+        history.set_note(db, job, note)
+        by_id[job.id] = note
+
+    def found(words):
+        return [by_id[job.id] for job in history.page(db, history.Search(words=words), 0, 50)[0]]
+
+    wanted = {"%": "100%", "_": "a_b", "😀": "😀", "CAFÉ": "Café", "cafe": "cafe", "\\": "c:\\d", "'": "it's"}
+    assert {words: found(words) for words in wanted} == {words: [note] for words, note in wanted.items()}
+    assert found("straße probe") == ["STRASSE"]
+
+
+def test_history_is_filtered_sorted_and_paged_alike_on_each_engine(db):
+    waiting, slow, quick = (add(db) for _ in range(3))
+    for job, ended in ((slow, 1009), (quick, 1002)):
+        jobs.save(db, job, with_status(job, state=State.CANCELED, ended=ended), ended)
+
+    def page(offset=0, limit=9, **search):
+        found, total = history.page(db, history.Search(**search), offset, limit)
+        return [job.id for job in found], total
+
+    assert page(sort="duration") == ([slow.id, quick.id, waiting.id], 3)
+    assert page(sort="state", descending=False) == ([slow.id, quick.id, waiting.id], 3)
+    assert page(1, 1, states=[State.CANCELED]) == ([slow.id], 2)
+    assert page(5, initiator=1, job_type="train") == ([], 3)
