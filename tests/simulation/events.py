@@ -58,6 +58,11 @@ def reboot(world, machine):
             machine.exits.pop((job.id, *attempt.key), None)
 
 
+def reboot_holding_letters(world, machine):
+    """The worst moment: its tasks may have succeeded, with their last letters still here."""
+    machine.before_forwarding = lambda: reboot(world, machine)
+
+
 def freeze_scheduler(world, machine):
     """Links and letters go on, as they do while the database is away."""
     if machine.server is None:
@@ -157,7 +162,8 @@ ACTIONS = {submit: 4, stop: 1}
 FAULTS = {
     crash_server: 2,
     crash_after_storing: 1,
-    reboot: 2,
+    reboot: 1,
+    reboot_holding_letters: 2,
     freeze_scheduler: 1,
     kill_task: 3,
     cut_one_way: 1,

@@ -37,6 +37,8 @@ def check_change(world, before, after):
     _check_move(old.state, new.state, after.id)
     _check_times(after.id, after.created, new.started, new.ended)
     require(not old.confirmed or old.outcome == new.outcome, "no end state changes", after.id, new.outcome)
+    for was, now in [(old, new), *zip(old.followers.values(), new.followers.values(), strict=True)]:
+        require(was.heard is None or was.heard <= now.heard, "old news never replaces newer", after.id)
     earlier = {attempt.key: attempt for attempt in before.attempts}
     for attempt in after.attempts:
         if (was := earlier.pop(attempt.key, None)) is not attempt:

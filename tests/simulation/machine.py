@@ -24,6 +24,7 @@ class Machine:
         self.down_until = 0.0
         self.tasks = {}  # the live ones, by job, component, member and attempt
         self.exits = {}
+        self.before_forwarding = None  # a fault that waits until a letter is about to leave
         self.letters = {}  # a dict for its order, which a set of strings would not keep between runs
 
     @property
@@ -50,6 +51,9 @@ class Machine:
         for key, task in list(self.tasks.items()):
             if exit := task.run():
                 self.end(key, exit)
+        if self.before_forwarding and any(letter.receiver.party != self.party for letter in self.letters):
+            fault, self.before_forwarding = self.before_forwarding, None
+            fault()
         for letter in list(self.letters) if self.server else ():
             hops = self.server.routes[letter.job_id].hops(letter)
             if self.party != hops[-1]:

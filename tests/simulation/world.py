@@ -43,7 +43,7 @@ class World:
         # Some seeds have only a few kinds of fault, and so many of them that rare combinations come up.
         faults = {fault: weight for fault, weight in events.FAULTS.items() if rng.random() < 0.6} or events.FAULTS
         fault_rate, end = rng.choice([0.1, 0.25, 0.5]), rng.uniform(8, 45)
-        for _ in range(rng.randint(2, 4)):
+        for _ in range(rng.randint(2, 3)):
             self._happen("action", {events.submit: 1})
         while self.clock < end:
             if rng.random() < 0.08:
@@ -56,6 +56,7 @@ class World:
         """Outages run their course, and no new one begins."""
         self.network.mishap_rate = 0
         for machine in self.machines.values():
+            machine.before_forwarding = None
             if machine.server:
                 machine.server.crash_before = None
 
