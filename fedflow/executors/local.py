@@ -57,8 +57,10 @@ class LocalExecutor:
         seen = record.read(folder)
         if seen is None:
             sent = self._unclaimed.get(key)
-            if sent is not None and self._server.poll() is None and time.monotonic() - sent < _CLAIM_SECONDS:
-                return None
+            if sent is not None and self._server.poll() is None:
+                if time.monotonic() - sent < _CLAIM_SECONDS:
+                    return None
+                self._server.kill()  # it hangs, and would lose every later launch too
             record.revoke(folder)
             seen = record.read(folder)
         self._unclaimed.pop(key, None)
@@ -111,7 +113,11 @@ def _kill_orphans(seen: record.Seen) -> bool:
                 members.append(process)
     if any(process.pid == seen.pid for process in members):
         return False  # a live leader is not the dead keeper: the number has been reused
-    for process in members:
+    doomed = set(members)
+    for process in members:  # first, because one that left the session can be found only while its parent lives
+        with suppress(psutil.Error):
+            doomed.update(process.children(recursive=True))
+    for process in doomed:
         with suppress(psutil.Error):
             process.kill()
     return bool(members)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fedflow.home import Home
 from fedflow.scheduler import protocol
 from fedflow.scheduler.enrol import enrol
-from fedflow.scheduler.outbox import Outbox
+from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Documents, Job, new_job
@@ -41,6 +41,7 @@ class Exchange:
         self._news: News = {}
         self._reconnected: set[int] = set()
         self._renewed: dict[str, float] = {}
+        self._up_since: dict[int, float] = {}
 
     def receive(self, party: int, header: dict[str, Any]) -> None:
         """Called from the links' thread."""
@@ -89,6 +90,16 @@ class Exchange:
         clock = time.monotonic()
         self._renewed = {job.id: self._renewed.get(job.id, clock) for job in current if not job.coordinating}
         return frozenset(job_id for job_id, at in self._renewed.items() if clock - at > RENEWAL_SECONDS)
+
+    def returning(self, reachable: frozenset[int], unrenewed: Iterable[Job]) -> frozenset[int]:
+        """Coordinators whose link is just back, and whose snapshots are on their way.
+
+        Were they taken as reachable, their running jobs would give way to queued ones a moment before being renewed.
+        """
+        clock = time.monotonic()
+        self._up_since = {party: self._up_since.get(party, clock) for party in reachable}
+        just_back = {party for party, since in self._up_since.items() if clock - since < RESEND_SECONDS}
+        return frozenset(job.coordinator for job in unrenewed if job.running_here and job.coordinator in just_back)
 
     def tell(self, current: Iterable[Job], reachable: frozenset[int], now: float) -> None:
         with self._lock:

@@ -51,7 +51,9 @@ class Scheduler:
 
         current = dict(before)
         self.exchange.apply(news, current, now)
-        world = World(now, self.settings.slots, self.boot, reachable, self.exchange.unrenewed(current.values()))
+        unrenewed = self.exchange.unrenewed(current.values())
+        returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
+        world = World(now, self.settings.slots, self.boot, reachable - returning, unrenewed)
         after = decide([self._with_exits(job, now) for job in current.values()], world)
 
         try:
@@ -115,6 +117,8 @@ class Scheduler:
                 self._launch(job, key, attempt)
             elif not attempts.is_wanted(job, attempt):
                 self.executor.stop(key)
+        if job.status.state.ended and not before.status.state.ended:
+            scraps.sweep_job(self.home, job.id)
 
     def _launch(self, job: Job, key: AttemptKey, attempt: Attempt) -> None:
         try:

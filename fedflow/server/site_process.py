@@ -39,6 +39,7 @@ TIDY_SECONDS = 10.0
 def run(site: Site, pulse: Callable[[], None]) -> None:
     """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
+    ballast.drop_if_full(site.home)  # starting writes a few small files
     executor = LocalExecutor(site.home)
     try:
         epoch = election.win(site.db, pulse)
@@ -155,7 +156,7 @@ class _SiteProcess:
 
     def _tidy(self) -> None:
         with suppress(OSError):  # such as a full disk; it is tried again soon
-            scraps.sweep_uploads(self._site.home, time.time())
+            scraps.sweep_site(self._site.home, time.time())
             ballast.keep(self._site.home)
 
     def _renew(self) -> None:

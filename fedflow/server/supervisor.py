@@ -22,6 +22,7 @@ from fedflow.server.watchdog import Watchdog
 from fedflow.services import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, FedflowError, Invalid, Unavailable
+from fedflow.store import ballast
 from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
     """Run in the foreground until SIGTERM or SIGINT. Running attempts go on, and the next server adopts them."""
     start_logging()
     os.umask(0o077)
+    ballast.drop_if_full(home)  # even opening the database takes room
     site = Site.open(home, flags)
     if not site.settings.standalone:
         parties.card(site)  # fails now, and clearly, if the keys are missing

@@ -14,5 +14,5 @@ def keep(home: Home) -> None:
 
 
 def drop_if_full(home: Home) -> None:
-    if shutil.disk_usage(home.root).free < _SIZE:
+    if (home.run / "ballast").exists() and shutil.disk_usage(home.root).free < _SIZE:
         (home.run / "ballast").unlink(missing_ok=True)
