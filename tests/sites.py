@@ -112,6 +112,58 @@ class Server:
                     found.append(process)
         return found
 
+    def fork_server(self):
+        """None while there is none."""
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                for grandchild in child.children():
+                    if "fedflow.executors.fork_server" in grandchild.cmdline():
+                        return grandchild
+        return None
+
+    def site_process(self):
+        return wait_for(self.fork_server, "the fork server").parent()
+
+    def api_processes(self):
+        """Gunicorn's master, then its workers."""
+        (master,) = set(psutil.Process(self.process.pid).children()) - {self.site_process()}
+        return [master, *master.children()]
+
+    def crash(self):
+        """Kill every process of the site as a power cut would: none lives to see another die."""
+        processes = [*self.own_processes(), *self.attempt_processes()]
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.send_signal(number)
+        self.process.wait(30)
+        wait_for(lambda: all(is_gone(process.pid) for process in processes), "the processes to die")
+
+    def leftovers(self):
+        """Whatever an idle site should not have: processes, reservations, mail and half-written files."""
+        site = self.get("/site")
+        found = [] if site["free_slots"] == site["slots"] else [f"{site['free_slots']} of {site['slots']} slots free"]
+        for process in psutil.process_iter(["cwd"]):  # a task's descendants inherit its folder, whatever their session
+            if Path(process.info["cwd"] or "/").is_relative_to(self.home.root):
+                found.append(process)
+        for folder, _, names in os.walk(self.home.root):
+            found += [Path(folder, name) for name in names if name.endswith(".partial")]
+        return [*found, *self.attempt_processes(), *self.home.mail.iterdir()]
+
+    def wait_until_idle(self):
+        with suppress(AssertionError):
+            wait_for(lambda: not self.leftovers(), timeout=30, pause=0.05)
+            return
+        assert not (left := self.leftovers()), left
+
+    def attempts(self, job_id, component):
+        """Those of this site's first member."""
+        return self.get(f"/jobs/{job_id}/tasks/{component}")["attempts"]
+
+    def task_log(self, job_id, component, attempt=0):
+        """Read from the home, so that it needs no server. Empty until the attempt starts."""
+        return "".join(path.read_text() for path in self.home.logs(job_id).glob(f"*/*/{component}/{attempt}.log"))
+
     def close(self):
         self.stop()
         self.http.close()

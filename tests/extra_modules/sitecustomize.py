@@ -1,7 +1,20 @@
-"""With this folder on PYTHONPATH, a site also finds the modules beside this file."""
+"""With this folder on PYTHONPATH, a site also finds the modules beside this file, and obeys the variables below."""
 
+import os
+import sys
+import time
 from pathlib import Path
 
 from fedflow import components
 
 components.__path__.append(str(Path(__file__).parent))
+
+if shift := float(os.environ.get("TEST_CLOCK_SHIFT", "0")):
+    true_time = time.time
+    time.time = lambda: true_time() + shift
+
+if os.environ.get("TEST_IMPATIENT") and "server" in sys.orig_argv:
+    from fedflow.federation import connection
+    from fedflow.scheduler import exchange
+
+    connection.PING_SECONDS, connection.SILENCE_SECONDS, exchange.RENEWAL_SECONDS = 0.5, 3.0, 4.0

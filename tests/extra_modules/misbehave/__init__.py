@@ -1,5 +1,6 @@
 """A module that does what well-behaved modules do not."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -22,6 +23,8 @@ def run(context, parameters):
         Path(parameters.file).write_text(" ".join(str(pid) for pid in [os.getpid(), *(c.pid for c in children)]) + "\n")
     elif parameters.act == "segfault":
         os.kill(os.getpid(), signal.SIGSEGV)
+    elif parameters.act == "vanish":
+        os.kill(os.getpid(), signal.SIGKILL)
     elif parameters.act == "raise":
         raise ValueError("patient 4711 has an odd value")
     elif parameters.act == "undeclared":
@@ -31,9 +34,33 @@ def run(context, parameters):
     elif parameters.act == "return":
         return
     elif parameters.act == "hoard":
-        hoard = [os.urandom(2**20) for _ in range(400)]
+        hoard = [b"x" * (2**20 + index) for index in range(400)]
         context.log.info("holding %d MB", len(hoard))
+    elif parameters.act == "chat":
+        chat(context, other, Path(parameters.file))
+        return
+    elif parameters.act == "raise_later":
+        while not Path(parameters.file).exists():
+            time.sleep(0.02)
+        raise ValueError("the file appeared")
     time.sleep(600)
+
+
+def chat(context, other, file):
+    """Exchange numbered messages until the guest sees the file. One that is lost or repeated fails the task."""
+    for number in itertools.count():
+        if context.member == context.guest:
+            last = file.exists()
+            context.send(other, "word", [number, last])
+            assert context.receive(other, "word") == [number, last]
+        else:
+            heard, last = context.receive(other, "word")
+            assert heard == number
+            context.send(other, "word", [number, last])
+        context.log.info("round %d", number)
+        if last:
+            return
+        time.sleep(0.02)
 
 
 MODULE = Module(

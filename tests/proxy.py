@@ -1,0 +1,69 @@
+"""A TCP proxy on loopback, for breaking the link between two of a test's own sites."""
+
+import select
+import socket
+import threading
+import time
+from contextlib import suppress
+
+
+class Proxy:
+    """Gives `dialler` a card of `listener` whose address is this object's. `delay` slows each piece of data."""
+
+    def __init__(self, dialler, listener, delay=0.0):
+        self.delay = delay
+        self._target = ("127.0.0.1", int(listener.card["address"].rpartition(":")[2]))
+        self._mode = "open"
+        self._socket = socket.create_server(("127.0.0.1", 0))
+        self._threads = [threading.Thread(target=self._accept, daemon=True)]
+        dialler.trust({**listener.card, "address": f"127.0.0.1:{self._socket.getsockname()[1]}"})
+        self._threads[0].start()
+
+    def cut(self):
+        """Close every connection, and each new one."""
+        self._mode = "cut"
+
+    def black_hole(self):
+        """Keep the connections, and lose all that is sent on them."""
+        self._mode = "black hole"
+
+    def heal(self):
+        self._mode = "open"
+
+    def close(self):
+        self._mode = "closed"
+        for thread in self._threads:
+            thread.join()
+        self._socket.close()
+
+    def _accept(self):
+        while self._mode != "closed":
+            if select.select([self._socket], [], [], 0.05)[0]:
+                thread = threading.Thread(target=self._bridge, args=(self._socket.accept()[0],), daemon=True)
+                thread.start()
+                self._threads.append(thread)
+
+    def _bridge(self, near):
+        with suppress(OSError), near:
+            if self._mode != "cut":
+                with socket.create_connection(self._target) as far:
+                    self._carry({near: far, far: near})
+
+    def _carry(self, other_end):
+        for end in other_end:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while True:
+            ready = select.select(list(other_end), [], [], 0.05)[0]
+            if self._mode in ("cut", "closed"):
+                return
+            for source in ready:
+                data = source.recv(65536)
+                if self._mode == "open" and data:
+                    time.sleep(self.delay)
+                    other_end[source].sendall(data)
+                elif self._mode == "black hole" and not data:
+                    del other_end[source]  # nor does the other end learn that this one has closed
+                elif not data:
+                    return
+            if not other_end:
+                return
