@@ -3,7 +3,7 @@
 from fedflow.scheduler import attempts, protocol
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import RENEWAL_SECONDS
-from fedflow.scheduler.outbox import Outbox
+from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.scheduler.tick import _route
 from fedflow.spec.causes import Cause
@@ -17,7 +17,7 @@ class Server:
         self._machine, self._world = machine, machine.world
         self._outbox = Outbox(machine.epoch)
         self._stored, self._renewed = {}, {}
-        self._reachable = frozenset()
+        self._up_since = {}
         self.news, self.routes = {}, {}
         self.frozen_until = 0.0
         self.crash_before = None  # "tell" or "launch": where the next tick that starts an attempt dies
@@ -28,14 +28,17 @@ class Server:
         if self._world.clock < self.frozen_until:
             return True
         reachable = self._world.network.reachable(machine.party)
-        reconnected, self._reachable = reachable - self._reachable, reachable
+        reconnected = reachable - self._up_since.keys()
+        self._up_since = {party: self._up_since.get(party, self._world.clock) for party in reachable}
         news, self.news = self.news, {}
         before = self._read(now, [job_id for job_id, _ in news])
         if not (before or news or self._stored):  # only to save time
             return True
         self._enrol_new(news, before, now)
         current = self._apply(news, dict(before), now)
-        world = World(now, machine.slots, f"boot{machine.boots}", reachable, self._unrenewed(current.values()))
+        unrenewed = self._unrenewed(current.values())
+        returning = self._returning([current[job_id] for job_id in unrenewed])
+        world = World(now, machine.slots, f"boot{machine.boots}", reachable - returning, unrenewed)
         after = decide([self._with_exits(job, now) for job in current.values()], world)
 
         after = [job if job == before[job.id] else machine.store.save(before[job.id], job) for job in after]
@@ -91,6 +94,10 @@ class Server:
         clock = self._world.clock
         self._renewed = {job.id: self._renewed.get(job.id, clock) for job in current if not job.coordinating}
         return frozenset(job_id for job_id, at in self._renewed.items() if clock - at > RENEWAL_SECONDS)
+
+    def _returning(self, unrenewed):
+        just_back = {party for party, since in self._up_since.items() if self._world.clock - since < RESEND_SECONDS}
+        return frozenset(job.coordinator for job in unrenewed if job.running_here and job.coordinator in just_back)
 
     def _with_exits(self, job, now):
         for attempt in job.running_here:
