@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from fedflow.store import ballast
+from fedflow.store.database import Database
 from tests.sites import need, paired, probe_job, wait_for
 
 MB = 2**20
@@ -65,6 +66,7 @@ def test_a_server_starts_on_a_full_disk(sites):
     host = sites[1]
     wait_for((host.home.run / "ballast").exists, "the site to set some space aside")
     host.stop()
+    Database(host.home).close()  # the last to close it removes SQLite's log, which then has to be made anew
     with full(host):
         host.start()
 
