@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -99,8 +100,13 @@ class Home:
         """Exists while the attempt has been waiting some time for a message, and says for which."""
         return self.attempt(key) / "waiting.json"
 
-    def checkpoints(self, key: AttemptKey) -> Path:
-        return self.attempt(key).parent / "checkpoints"
+    def suspension(self, key: AttemptKey) -> Path:
+        """Exists once the attempt has been asked to save a checkpoint and leave."""
+        return self.attempt(key) / "suspend"
+
+    def checkpoints(self, key: AttemptKey, first_attempt: int) -> Path:
+        """Shared by a task's attempts, until a rerun makes it start over."""
+        return self.attempt(key).parent / (f"checkpoints-{first_attempt}" if first_attempt else "checkpoints")
 
     def logs(self, job_id: str) -> Path:
         return self.root / "logs" / job_id
@@ -111,6 +117,9 @@ class Home:
 
     def output_tables(self, key: AttemptKey) -> Path:
         return self._under("tables", key)
+
+    def output_table(self, key: AttemptKey, name: str) -> Path:
+        return self.output_tables(key) / f"{name}.parquet"
 
     def output_model(self, key: AttemptKey) -> Path:
         return self._under("models", key).with_suffix(".json")
@@ -141,6 +150,19 @@ def publish(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         raise
     if durable:
         _sync_folder(path.parent)
+
+
+def link(source: Path, path: Path) -> None:
+    """Give a file that never changes a second name, durably. Where the disk has no hard links, it is copied."""
+    _make_folder(path.parent, durable=True)
+    try:
+        os.link(source, path)
+    except FileNotFoundError:
+        raise
+    except OSError:
+        with source.open("rb") as original, publish(path) as copy:
+            shutil.copyfileobj(original, copy)
+    _sync_folder(path.parent)
 
 
 def _make_folder(folder: Path, durable: bool) -> None:

@@ -11,11 +11,11 @@ from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Remark
 from fedflow.spec.health import Health
 from fedflow.spec.ids import task_id
-from fedflow.spec.job import Attempt, Cost, Job
+from fedflow.spec.job import HELD, Attempt, Cost, Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component
 from fedflow.spec.states import DONE, State
-from fedflow.store import history, tables
+from fedflow.store import labels, tables
 
 
 def remarks(found: Iterable[Remark]) -> list[views.Remark]:
@@ -29,11 +29,23 @@ def moment(seconds: float) -> datetime:
 def job_summaries(site: Site, found: list[Job]) -> list[views.JobSummary]:
     # Only a job that is still open has a reason, so a page of past jobs need not ask the site process.
     health = site.health() if any(job.status.phase != "closed" for job in found) else Health()
-    notes = history.notes(site.db, [job.id for job in found])
-    return [_job_summary(site, job, health, notes.get(job.id, "")) for job in found]
+    given = labels.read(site.db, [job.id for job in found])
+    return [_job_summary(site, job, health, given.get(job.id, labels.Labels())) for job in found]
 
 
-def _job_summary(site: Site, job: Job, health: Health, note: str) -> views.JobSummary:
+def submitted(site: Site, accepted: jobs.Submitted) -> views.Submitted:
+    job = accepted.job
+    return views.Submitted(
+        job_id=job.id,
+        board_url=jobs.board_url(site, job),
+        state=job.shown_state,
+        model_id=job.plan.model_id,
+        model_version=job.plan.trained_by or job.id,
+        notes=remarks(accepted.notes),
+    )
+
+
+def _job_summary(site: Site, job: Job, health: Health, labelled: labels.Labels) -> views.JobSummary:
     status = job.status
     return views.JobSummary(
         job_id=job.id,
@@ -41,7 +53,15 @@ def _job_summary(site: Site, job: Job, health: Health, note: str) -> views.JobSu
         provisional=job.provisional,
         reason=reasons.reason(site, job, health),
         cause=_cause(site, job, status.outcome.cause if status.outcome else None),
-        note=note,
+        name=labelled.name,
+        tags=list(labelled.tags),
+        note=labelled.note,
+        pinned=labelled.pinned,
+        priority=job.plan.priority,
+        held=HELD in job.gates and status.outcome is None,
+        coordinated_here=job.coordinating,
+        after=job.plan.after,
+        reruns=status.run,
         job_type=job.plan.job_type,
         modules=list(job.plan.modules),
         initiator=_member(job.plan.initiator),
@@ -64,6 +84,7 @@ def job_detail(site: Site, job: Job) -> views.Job:
         parties=[_party(job, party) for party in job.plan.parties],
         components=[_component(job, component) for component in job.plan.components],
         tables=list(_tables(site, job)),
+        remarks=list(job.status.remarks),
     )
 
 
@@ -102,6 +123,9 @@ def _component(job: Job, component: Component) -> views.JobComponent:
         state=step.state,
         attempt=step.attempt,
         upstream=sorted(component.upstream),
+        when=component.when and str(component.when),
+        retries=step.retries,
+        reused_from=step.origin.job_id if step.origin and step.state is State.SUCCESS else None,
         elapsed_seconds=_elapsed(min(spans)[0], max(end for _, end in spans)) if spans else None,
     )
 

@@ -2,6 +2,7 @@
 
 A handler may take `site`, the names in its path, and `query`, `headers` and `body`, each annotated with a model
 of arguments; a `body` annotated with `RawBody` is not parsed. It returns a view, a view and a status, or a `Download`.
+A `job_id` in the path may be a name or part of an id, and reaches the handler as the whole id.
 """
 
 import re
@@ -17,7 +18,7 @@ from pydantic_core import to_json
 from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
-from fedflow.services import access, arguments
+from fedflow.services import access, arguments, references
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 
@@ -140,6 +141,8 @@ def serve(site: Site, route: Route, /, **variables: str) -> Response:
         if route.body:
             given["body"] = body
 
+    if "job_id" in given:
+        given["job_id"] = references.resolve(site, given["job_id"])
     reply = route.handler(site, **given)
     if isinstance(reply, Download):
         return _attachment(reply)

@@ -64,10 +64,6 @@ class Ticket(View):
     ticket: str = Field(description="Opens one session, within two minutes.")
 
 
-class Note(View):
-    note: str
-
-
 class Example(View):
     name: str
     conf: Json
@@ -110,7 +106,15 @@ class JobSummary(View):
     provisional: bool = Field(description="This site has ended its part, and the coordinator has yet to confirm.")
     reason: str | None = Field(description="Why the job is not moving.")
     cause: Cause | None = Field(description="Why the job did not succeed.")
+    name: str | None
+    tags: list[str]
     note: str
+    pinned: bool
+    priority: int
+    held: bool = Field(description="It is held or suspended, or being suspended, until it is resumed.")
+    coordinated_here: bool = Field(description="Only then can this site suspend, resume or rerun it.")
+    after: str | None = Field(description="The job that must succeed first.")
+    reruns: int
     job_type: Literal["train", "predict"]
     modules: list[str]
     initiator: Member
@@ -119,7 +123,7 @@ class JobSummary(View):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
-    elapsed_seconds: float = Field(description="Since the job was submitted, as the timeout counts.")
+    elapsed_seconds: float = Field(description="Since the job was submitted.")
     timeout_seconds: float
     board_url: str
     model_id: str
@@ -139,6 +143,9 @@ class JobComponent(View):
     state: State
     attempt: int
     upstream: list[str]
+    when: str | None = Field(description="The condition on which it runs.")
+    retries: int = Field(description="How many it has used.")
+    reused_from: str | None = Field(description="The job whose outputs it took over.")
     elapsed_seconds: float | None = Field(description="Null until a task of it has started.")
 
 
@@ -155,12 +162,24 @@ class Job(JobSummary):
     parties: list[JobParty]
     components: list[JobComponent]
     tables: list[JobTable]
+    remarks: list[str] = Field(description="What `on_success` did.")
 
 
 class Stopped(View):
     job: Job
     stopped: bool = Field(description="False if the job's end was already decided.")
     message: str
+
+
+class Outcome(View):
+    job_id: str
+    done: bool
+    message: str
+
+
+class Outcomes(View):
+    items: list[Outcome]
+    unknown: dict[str, str] = Field(description="Each name that fits no one job, and why.")
 
 
 class JobConf(View):
@@ -181,6 +200,9 @@ class Attempt(View):
     waiting_seconds: float | None = Field(None, description="For other members' messages.")
     cpu_seconds: float | None = None
     peak_memory_mb: float | None = None
+    sent_bytes: int | None = Field(None, description="Of its messages to other members.")
+    received_bytes: int | None = None
+    release: str | None = Field(None, description="Of fedflow, that ran it.")
 
 
 class Task(View):
@@ -289,6 +311,13 @@ class Deployment(View):
     model_version: str
     job_id: str = Field(description="The job that trained the model.")
     dsl: Json
+
+
+class ModelTag(View):
+    name: str
+    model_version: str
+    job_id: str = Field(description="The job that trained the model.")
+    moved_at: datetime
 
 
 class Message(View):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from flask import Response
 
 from fedflow.compat import envelope
-from fedflow.services import jobs, reasons, tasks
+from fedflow.services import control, jobs, reasons, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Remark
@@ -56,7 +56,7 @@ def query(site: Site) -> Response:
 
 
 def stop(site: Site) -> Response:
-    return envelope.success(jobs.describe_stop(*jobs.stop(site, envelope.read(Stop).job_id)))
+    return envelope.success(control.describe_stop(*control.stop(site, envelope.read(Stop).job_id)))
 
 
 def receipt(site: Site, job: Job, notes: Iterable[Remark]) -> Json:

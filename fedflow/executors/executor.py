@@ -15,5 +15,5 @@ class Executor(Protocol):
     def poll(self, key: AttemptKey) -> Exit | None:
         """None while the attempt may be running. An Exit promises that nothing of it runs, or ever will."""
 
-    def stop(self, key: AttemptKey) -> None:
-        """Ask the attempt to end, with the code `lost`. May be repeated."""
+    def stop(self, key: AttemptKey, *, force: bool) -> None:
+        """Ask the attempt to end, with the code `lost`; with `force`, it gets no grace period. May be repeated."""

@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import psutil
 
-from fedflow import doorbell
+from fedflow import __version__, doorbell
 from fedflow.executors import record, task
 from fedflow.executors.limits import Limits
 from fedflow.runtime.assignment import Assignment
@@ -27,6 +27,7 @@ from fedflow.spec.job import Cost, Exit
 
 log = logging.getLogger("fedflow.task")
 _OUTSIDE_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_CAUGHT = (signal.SIGTERM, record.FORCE, signal.SIGCHLD)
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -60,7 +61,7 @@ def keep(assignment: Assignment) -> None:
         os.setpgid(0, 0)
         os.chdir(folder)
         signal.set_wakeup_fd(-1)
-        for number in (signal.SIGTERM, signal.SIGCHLD):
+        for number in _CAUGHT:
             signal.signal(number, signal.SIG_DFL)
         exit = task.run(assignment)
         with suppress(OSError):
@@ -80,11 +81,11 @@ def keep(assignment: Assignment) -> None:
 
 
 def _catch_signals() -> int:
-    """A descriptor that yields the number of each SIGTERM and SIGCHLD."""
+    """A descriptor that yields the number of each signal that is caught."""
     read_end, write_end = os.pipe()
     os.set_blocking(write_end, False)
     signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
-    for number in (signal.SIGTERM, signal.SIGCHLD):
+    for number in _CAUGHT:
         signal.signal(number, lambda *_: None)
     return read_end
 
@@ -104,16 +105,21 @@ def _watch(pid: int, signals: int, result: int, assignment: Assignment) -> Exit:
         if result in ready:
             said += os.read(result, 65_536)
             continue
-        told = signals in ready and signal.SIGTERM in os.read(signals, 256)
+        caught = os.read(signals, 256) if signals in ready else b""
+        told = signal.SIGTERM in caught
         ended, status, usage = os.wait4(pid, os.WNOHANG)
         if ended:
             while select.select([result], [], [], 0)[0]:
                 said += os.read(result, 65_536)
-            return _exit(os.waitstatus_to_exitcode(status), usage, reason, said)
+            exit = _exit(os.waitstatus_to_exitcode(status), usage, reason, said)
+            # Whether a line counts must not depend on how soon after it the task ended.
+            matched = exit.code is None and (reason if reason and reason.code == "log_pattern" else limits.match())
+            return replace(matched, cost=exit.cost) if matched else exit
         due = time.monotonic() >= next_look
         if due:
             next_look = time.monotonic() + limits.interval
-        if reason and due:
+        if record.FORCE in caught or (reason and due):
+            reason = reason or Exit("lost", "it was stopped")
             _signal_group(pid, signal.SIGKILL)
         elif not reason and (reason := Exit("lost", "it was stopped") if told else limits.breach() if due else None):
             log.warning("Ending the task, because %s. Its stack follows.", reason.detail)
@@ -152,4 +158,4 @@ def _exit(code: int, usage: resource.struct_rusage, reason: Exit | None, said: b
         exit = Exit("crashed", f"the task's process exited with status {code} and no result")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     cost = replace(exit.cost or Cost(), cpu_seconds=usage.ru_utime + usage.ru_stime, peak_memory_mb=megabytes)
-    return replace(exit, cost=cost)
+    return replace(exit, cost=replace(cost, release=__version__))

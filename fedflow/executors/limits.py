@@ -1,10 +1,11 @@
-"""The limits that a keeper holds its task to: time, memory, and doing something at all."""
+"""The limits that a keeper holds its task to: time, memory, what it logs, and doing something at all."""
 
 import time
 from contextlib import suppress
 
 import psutil
 
+from fedflow.executors.log_watch import LogWatch
 from fedflow.runtime.assignment import Assignment
 from fedflow.spec.job import Exit
 
@@ -13,7 +14,9 @@ _LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when 
 
 class Limits:
     def __init__(self, assignment: Assignment) -> None:
-        self.interval = 0.1 if assignment.memory_mb else 1.0
+        self.interval = 0.1 if assignment.memory_mb or assignment.log_pattern or assignment.timeout_seconds else 1.0
+        self._started = time.monotonic()
+        self._log = assignment.log_pattern and LogWatch(assignment.site.log(assignment.key), assignment.log_pattern)
         self._assignment = assignment
         self._deadline = time.monotonic() + assignment.remaining_seconds + _LATE
         self._activity: list[object] = []
@@ -23,6 +26,10 @@ class Limits:
         """Call it once every `interval`."""
         if time.monotonic() >= self._deadline:
             return Exit("lost", "the job ran out of time")
+        if (timeout := self._assignment.timeout_seconds) and time.monotonic() - self._started >= timeout:
+            return Exit("task_timeout", f"the attempt was still running after its timeout of {timeout:g} s")
+        if matched := self.match():
+            return matched
         megabytes, activity = self._measure()
         self._idle_checks = self._idle_checks + 1 if activity == self._activity else 0
         self._activity = activity
@@ -32,6 +39,9 @@ class Limits:
         if self._idle_checks * self.interval >= patience:
             return Exit("stalled", f"the task used no processor time, and waited for no message, for {patience:g} s")
         return None
+
+    def match(self) -> Exit | None:
+        return self._log.look() if self._log else None
 
     def _measure(self) -> tuple[float, list[object]]:
         held = 0

@@ -70,13 +70,13 @@ class LocalExecutor:
             return Exit("lost", "the attempt was never started: the server or its fork server went away")
         return None if _kill_orphans(seen) else Exit("lost", "the attempt's processes vanished")
 
-    def stop(self, key: AttemptKey) -> None:
+    def stop(self, key: AttemptKey, *, force: bool) -> None:
         folder = self._home.attempt(key)
         record.revoke(folder)
         seen = record.read(folder)
         if seen and seen.alive and seen.pid:
             with suppress(ProcessLookupError):
-                os.kill(seen.pid, signal.SIGTERM)
+                os.kill(seen.pid, record.FORCE if force else signal.SIGTERM)
 
     def revive(self) -> None:
         if self._server.poll() is not None:

@@ -8,6 +8,7 @@ that the first line took, so that it can be written on a full disk.
 import fcntl
 import json
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,7 @@ from fedflow.spec.job import Exit
 
 NAME = "process.jsonl"
 EXIT = TypeAdapter(Exit)
+FORCE = signal.SIGUSR1  # tells the keeper that a record names to kill its task at once
 
 
 @dataclass(frozen=True)

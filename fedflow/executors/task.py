@@ -8,7 +8,7 @@ import time
 
 from fedflow.components import catalog
 from fedflow.runtime.assignment import Assignment
-from fedflow.runtime.attempt import AttemptContext
+from fedflow.runtime.attempt import AttemptContext, Suspended
 from fedflow.runtime.context import load_function
 from fedflow.spec.causes import SENTENCES, TaskError
 from fedflow.spec.job import Cost, Exit
@@ -29,13 +29,20 @@ def run(assignment: Assignment) -> Exit:
         parameters = module.parameters.model_validate(assignment.parameters)
         load_function(module.roles[assignment.member.role])(context, parameters)
         context.finish()
+    except Suspended as suspension:
+        log.info("Suspended at the checkpoint of step %s", suspension)
+        return Exit("suspended", cost=_cost(context, startup), traffic=context.traffic)
     except Exception as error:
         code, detail = _explain(error)
         log.error("%s", detail, exc_info=not isinstance(error, TaskError))
-        return Exit(code, detail[:_LONGEST_DETAIL], cost=Cost(startup, context.waiting_seconds))
+        return Exit(code, detail[:_LONGEST_DETAIL], cost=_cost(context, startup))
     log.info("%s is done", module.name)
-    cost = Cost(startup, context.waiting_seconds)
-    return Exit(outputs=tuple(context.outputs.values()), cost=cost, traffic=context.traffic)
+    outputs = tuple(context.outputs.values())
+    return Exit(outputs=outputs, cost=_cost(context, startup), traffic=context.traffic, scores=context.scores)
+
+
+def _cost(context: AttemptContext, startup: float) -> Cost:
+    return Cost(startup, context.waiting_seconds, sent_bytes=context.sent_bytes, received_bytes=context.received_bytes)
 
 
 def _explain(error: Exception) -> tuple[str, str]:

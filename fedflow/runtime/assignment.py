@@ -26,6 +26,9 @@ class Assignment(Record):
     stall_seconds: float
     memory_mb: int | None
     checkpoint_seconds: float
+    first_attempt: int
+    timeout_seconds: float | None  # of this attempt alone
+    log_pattern: str | None
 
     @property
     def key(self) -> AttemptKey:

@@ -18,14 +18,18 @@ from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
 from fedflow.spec.causes import TaskError
-from fedflow.spec.job import Output, Traffic
+from fedflow.spec.job import Output, Score, Traffic
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Json
-from fedflow.spec.results import Point, Result
+from fedflow.spec.results import Point, Result, Scores
 
 _LONG_WAIT = 3.0  # seconds, after which the scheduler is told what the attempt waits for
 _KEPT_CHECKPOINTS = 3  # members can be a checkpoint apart when an attempt dies
+
+
+class Suspended(BaseException):
+    """Ends the task after a checkpoint. It is no Exception, so that a module's own handlers let it pass."""
 
 
 class AttemptContext(Context):
@@ -34,9 +38,12 @@ class AttemptContext(Context):
         super().__init__(module, assignment.member, assignment.members, **run)
         self.outputs: dict[tuple[str, str], Output] = {}
         self.waiting_seconds = 0.0
+        self.sent_bytes = self.received_bytes = 0
+        self._scores: dict[tuple[str, str, str], float] = {}
         self._assignment, self._home, self._key = assignment, assignment.site, assignment.key
         self._connection: socket.socket | None = None
         self._checkpointed = time.monotonic()
+        self._checkpoints = self._home.checkpoints(self._key, assignment.first_attempt)
 
     def read_all(self, name: str) -> dict[str, Table]:
         paths = self._assignment.inputs.get(name, {})
@@ -48,7 +55,7 @@ class AttemptContext(Context):
 
     def write(self, table: Table, position: int = 0) -> None:
         for name in self._assignment.data_outputs[position : position + 1]:
-            path = self._home.output_tables(self._key) / f"{name}.parquet"
+            path = self._home.output_table(self._key, name)
             with publish(path) as file:
                 write_parquet(table, file)
             self._add(Output(name, "table", self._relative(path), len(table)))
@@ -72,6 +79,13 @@ class AttemptContext(Context):
     def report(self, result: Result | Point) -> None:
         with self._home.results(self._key).open("ab") as file:
             file.write(result.model_dump_json().encode() + b"\n")
+        if isinstance(result, Point | Scores):
+            values = {result.name: result.value} if isinstance(result, Point) else result.values
+            self._scores |= {(name, result.subject, result.split): value for name, value in values.items()}
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return tuple(Score(*key, value) for key, value in self._scores.items() if key[0] in self._module.metrics)
 
     @property
     def traffic(self) -> Traffic:
@@ -84,7 +98,8 @@ class AttemptContext(Context):
                 os.fsync(file.fileno())
 
     def checkpoint_due(self) -> bool:
-        return time.monotonic() - self._checkpointed >= self._assignment.checkpoint_seconds
+        late = time.monotonic() - self._checkpointed >= self._assignment.checkpoint_seconds
+        return late or self._home.suspension(self._key).exists()
 
     def save_checkpoint(self, step: int, state: Any) -> None:
         with publish(self._checkpoint(step)) as file:
@@ -92,15 +107,18 @@ class AttemptContext(Context):
         for old in [saved for saved in self.checkpoints() if saved <= step][:-_KEPT_CHECKPOINTS]:
             self._checkpoint(old).unlink()
         self._checkpointed = time.monotonic()
+        if self._home.suspension(self._key).exists():
+            raise Suspended(step)
 
     def checkpoints(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._home.checkpoints(self._key).glob("*.checkpoint"))
+        return sorted(int(path.stem) for path in self._checkpoints.glob("*.checkpoint"))
 
     def load_checkpoint(self, step: int) -> Any:
         return wire.decode(bytearray(self._checkpoint(step).read_bytes()))
 
     def _post(self, receiver: Member, kind: str, sequence: int, pieces: list[wire.Buffer]) -> None:
         self._call("send", [self.member, receiver, kind, sequence], pieces)
+        self.sent_bytes += sum(map(len, pieces))
 
     def _fetch(self, sender: Member, kind: str, sequence: int) -> wire.Buffer:
         started, told = time.monotonic(), False
@@ -113,7 +131,9 @@ class AttemptContext(Context):
                     file.write(json.dumps(asdict(Traffic(self.traffic.sent, (sender, kind, sequence)))).encode())
 
         try:
-            return self._call("receive", [sender, self.member, kind, sequence], meanwhile=meanwhile)
+            data = self._call("receive", [sender, self.member, kind, sequence], meanwhile=meanwhile)
+            self.received_bytes += len(data)
+            return data
         finally:
             if told:
                 self._home.waiting(self._key).unlink(missing_ok=True)
@@ -155,7 +175,7 @@ class AttemptContext(Context):
         return str(path.relative_to(self._home.root))
 
     def _checkpoint(self, step: int) -> Path:
-        return self._home.checkpoints(self._key) / f"{step:d}.checkpoint"
+        return self._checkpoints / f"{step:d}.checkpoint"
 
 
 def _write_json(path: Path, value: Json) -> None:

@@ -115,7 +115,10 @@ class Context(ABC):
 
     @abstractmethod
     def save_checkpoint(self, step: int, state: Any) -> None:
-        """Keep any value that `send` takes, for later attempts of this task. The last few are kept."""
+        """Keep any value that `send` takes, for later attempts of this task. The last few are kept.
+
+        If the job is being suspended, the task ends here.
+        """
 
     @abstractmethod
     def checkpoints(self) -> list[int]:

@@ -3,17 +3,23 @@
 1. Each site marks a job `ready` once it has had room. Until all have, the job holds nothing anywhere.
 2. The coordinator then asks the sites one at a time, in the order of their party ids. Every job takes sites in
    that order, so no two can each hold what the other waits for.
-3. A site grants in order of arrival, and a job that has been asked for is not overtaken.
+3. A site grants to the initiator that holds the fewest of its slots, and among equals in turn. Priority orders only
+   an initiator's own jobs. If the job whose turn it is does not fit, no smaller one overtakes it.
 
 Only the first waiting job of a lane is asked for, and none whose sites cannot all be reached.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
+from fedflow.scheduler import gates
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Job, Reservation, with_status
+from fedflow.spec.job import HELD, Job, Reservation, with_status
 from fedflow.spec.states import State
+
+_SHORT_DELAY = 5.0  # a job keeps its slots through a wait for a retry that is no longer than this
 
 
 def reservations(job: Job) -> dict[int, Reservation]:
@@ -26,35 +32,41 @@ def is_admitted(job: Job) -> bool:
     return all(reservation.asked and reservation.held for reservation in reservations(job).values())
 
 
-def ask(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
+def ask(jobs: Sequence[Job], reachable: Collection[int], now: float) -> list[Job]:
     busy_lanes = set()
     result = []
     for job in jobs:
         if job.coordinating:
-            waiting = job.status.state is State.WAITING and job.status.outcome is None
-            job = _ask(job, reachable, its_turn=not (waiting and job.lane in busy_lanes))
-            if waiting:
+            wanting = job.status.outcome is None and not _is_idle(job, now)
+            queueing = wanting and job.status.state is not State.RUNNING
+            job = _ask(job, reachable, its_turn=wanting and not (queueing and job.lane in busy_lanes))
+            if queueing and not any(reservation.barred for reservation in reservations(job).values()):
                 busy_lanes.add(job.lane)
         result.append(job)
     return result
 
 
-def grant(jobs: Sequence[Job], slots: int) -> list[Job]:
-    free = slots - sum(job.status.slots for job in jobs)
-    result = []
+def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float) -> list[Job]:
+    used: Counter[int] = Counter()
     for job in jobs:
-        reservation = job.status.reservation
-        if not reservation.held and job.status.outcome is None:
-            need = _need(job, slots)
-            if reservation.asked and (need == 0 or need <= free):
-                job = with_status(job, reservation=replace(reservation, held=True), slots=need)
-                free -= need
-            elif reservation.asked:
-                free = 0
-            elif not reservation.ready and (need == 0 or free > 0):
-                job = with_status(job, reservation=replace(reservation, ready=True))
-        result.append(job)
-    return result
+        used[job.coordinator] += job.status.slots
+    result = {job.id: _prepare(job, slots, slots - used.total(), admits_until, now) for job in jobs}
+    lines: defaultdict[int, list[Job]] = defaultdict(list)
+    for job in result.values():
+        if job.status.reservation.since is not None:
+            lines[job.coordinator].append(job)
+    turns = {party: min(job.status.reservation.since or 0.0 for job in line) for party, line in lines.items()}
+    while waiting := [party for party, line in lines.items() if line]:
+        party = min(waiting, key=lambda party: (used[party], turns[party], party))
+        job, *rest = lines[party]
+        if (need := _need(job, slots)) > slots - used.total():
+            break
+        used[party] += need
+        turns[party], lines[party] = now, [_reserve(other, since=now) for other in rest]
+        result |= {
+            each.id: each for each in [with_status(_reserve(job, held=True, since=None), slots=need), *lines[party]]
+        }
+    return list(result.values())
 
 
 def expire(job: Job) -> Job:
@@ -83,7 +95,8 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
     def wants_slots(job: Job) -> bool:
         own, others = job.status.reservation, job.status.followers if job.coordinating else [job.coordinator]
         blocked = not own.held and (own.asked or not own.ready)
-        return blocked and job.status.outcome is None and all(party in reachable for party in others)
+        free_to_go = job.status.outcome is None and not job.gates and not own.barred
+        return blocked and free_to_go and all(party in reachable for party in others)
 
     stranded = [job for job in jobs if is_stranded(job)]
     leaving = any(attempt.cause for job in stranded for attempt in job.running_here)
@@ -99,6 +112,36 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
     return [replace(job, attempts=attempts) if job is youngest else job for job in jobs]
 
 
+def _is_idle(job: Job, now: float) -> bool:
+    """It has no use for slots: it is behind a gate, or its next retry is some way off."""
+    steps = job.status.steps.values()
+    delayed = any(step.state is State.WAITING and (step.not_before or now) > now + _SHORT_DELAY for step in steps)
+    return job.is_resting and (bool(job.gates) or delayed)
+
+
+def _prepare(job: Job, slots: int, free: int, admits_until: float, now: float) -> Job:
+    """Leaves `since` set on just those jobs that contend for slots."""
+    status, reservation = job.status, job.status.reservation
+    if reservation.held or status.outcome is not None:
+        return _reserve(job, since=None)
+    if status.state is not State.RUNNING and job.arrived > admits_until:
+        return _reserve(job, ready=False, barred=True, since=None)
+    need = _need(job, slots)
+    job = _reserve(job, ready=reservation.ready or need == 0 or free > 0, barred=False)
+    if not reservation.asked or status.gates - {HELD}:
+        return _reserve(job, since=None)
+    if need == 0:
+        return _reserve(job, held=True, since=None)
+    return _reserve(job, since=now) if reservation.since is None else job
+
+
+def _reserve(job: Job, **changes: Any) -> Job:
+    reservation = job.status.reservation
+    if all(getattr(reservation, name) == value for name, value in changes.items()):
+        return job
+    return with_status(job, reservation=replace(reservation, **changes))
+
+
 def _need(job: Job, slots: int) -> int:
     runs_here = any(job.hosts(member.party) for c in job.plan.components for member in c.runners)
     return min(job.plan.cores, slots) if runs_here else 0
@@ -106,8 +149,8 @@ def _need(job: Job, slots: int) -> int:
 
 def _ask(job: Job, reachable: Collection[int], its_turn: bool) -> Job:
     status, sites = job.status, reservations(job)
-    alive = status.outcome is None
-    go = alive and its_turn and all(p in reachable for p in status.followers) and all(r.ready for r in sites.values())
+    alive = status.outcome is None and not gates.is_aside(job)
+    go = its_turn and all(p in reachable for p in status.followers) and all(r.ready for r in sites.values())
     for party, reservation in sites.items():
         if reservation.asked != go:
             sites[party] = replace(reservation, asked=go)

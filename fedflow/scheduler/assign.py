@@ -3,10 +3,10 @@
 from fedflow.home import Home
 from fedflow.runtime.assignment import Assignment
 from fedflow.spec.causes import TaskError
-from fedflow.spec.job import Attempt, Job
+from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Source
-from fedflow.spec.states import State
+from fedflow.spec.states import DONE
 from fedflow.store import jobs, tables
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
@@ -19,11 +19,12 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
     assert component and part  # attempts are made from the plan
 
     inputs = {
-        name: {f"{s.component}.{s.output}": path for s in sources if (path := _find(job, s, member, "table"))}
+        name: {f"{s.component}.{s.output}": path for s in sources if (path := _table(home, job, s, member))}
         for name, sources in component.inputs.items()
     }
     if version := tables.pinned(db, job.id).get((component.name, member)):
         inputs["table"] = {str(version.table): str(tables.path(home, version.id).relative_to(home.root))}
+    policy = component.policy
     return Assignment(
         home=str(home.root),
         job_id=job.id,
@@ -42,10 +43,32 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         launched=now,
         remaining_seconds=job.status.deadline - now,
         grace_seconds=settings.stop_grace_seconds,
-        stall_seconds=settings.stall_seconds,
+        stall_seconds=min(settings.stall_seconds, policy.stall_seconds or settings.stall_seconds),
         memory_mb=settings.task_memory_mb,
         checkpoint_seconds=settings.checkpoint_seconds,
+        first_attempt=job.status.steps[component.name].first_attempt,
+        timeout_seconds=policy.timeout,
+        log_pattern=policy.retry_on_log if job.coordinating or settings.peer_log_patterns else None,
     )
+
+
+def find_output(job: Job, source: Source, member: Member, kind: str) -> Output | None:
+    """What a member reads from a source. A task that need_run turned off passes its own input on."""
+    attempt, component = job.latest(source.component, member), job.plan.component(source.component)
+    if attempt is None or component is None or job.status.steps[component.name].bypassed:
+        return None
+    if member not in component.runners:
+        passed = component.model if kind == "model" else next((s for g in component.inputs.values() for s in g), None)
+        return find_output(job, passed, member, kind) if passed and not passed.trained else None
+    return next((o for o in attempt.outputs if (o.kind, o.name) == (kind, source.output)), None)
+
+
+def _table(home: Home, job: Job, source: Source, member: Member) -> str | None:
+    output, attempt = find_output(job, source, member, "table"), job.latest(source.component, member)
+    forgotten = attempt is not None and attempt.state not in DONE  # this site removed the job before its rerun
+    if forgotten or (output and not (home.root / output.path).exists()):
+        raise TaskError("outputs_missing", f"the output of {source.component} has been removed from this site")
+    return output.path if output else None
 
 
 def _model(db: Database, job: Job, source: Source | None, member: Member) -> str | None:
@@ -56,18 +79,7 @@ def _model(db: Database, job: Job, source: Source | None, member: Member) -> str
         if not trained:
             raise TaskError("model_missing")
         (job,) = trained.values()
-    path = _find(job, source, member, "model")
-    latest = job.latest(source.component, member)
-    if path is None and not (latest and latest.state is State.SKIPPED):
+    output, maker = find_output(job, source, member, "model"), job.plan.component(source.component)
+    if output is None and not (maker and maker.part(member) and member not in maker.runners):
         raise TaskError("model_missing", f"{source.component} of job {job.id} saved no model for {member}")
-    return path
-
-
-def _find(job: Job, source: Source, member: Member, kind: str) -> str | None:
-    attempt, component = job.latest(source.component, member), job.plan.component(source.component)
-    if attempt is None or component is None:
-        return None
-    if attempt.state is State.SKIPPED:
-        passed = component.model if kind == "model" else next((s for g in component.inputs.values() for s in g), None)
-        return _find(job, passed, member, kind) if passed and not passed.trained else None
-    return next((o.path for o in attempt.outputs if (o.kind, o.name) == (kind, source.output)), None)
+    return output.path if output else None

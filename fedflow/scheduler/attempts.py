@@ -26,6 +26,8 @@ def record_exit(job: Job, attempt: Attempt, exit: Exit, now: float) -> Job:
     )
     if exit.code is None:
         state = State.SUCCESS
+    elif exit.code == "suspended":
+        state = State.CANCELED
     elif exit.code != "lost":
         state = State.FAILED
     elif _is_ordered(job, attempt):
@@ -33,8 +35,8 @@ def record_exit(job: Job, attempt: Attempt, exit: Exit, now: float) -> Job:
     else:  # it ended because this site stopped it
         timed_out = job.status.outcome is not None and job.status.outcome.state is State.TIMEOUT
         state, cause = State.TIMEOUT if timed_out else State.CANCELED, None
-    ended = _end(attempt, state, now)
-    return _with(job, replace(ended, cause=cause, cost=exit.cost, outputs=exit.outputs, traffic=exit.traffic))
+    ended = replace(_end(attempt, state, now), cause=cause, cost=exit.cost, traffic=exit.traffic)
+    return _with(job, replace(ended, outputs=exit.outputs, scores=exit.scores, fingerprint=exit.fingerprint))
 
 
 def record_traffic(job: Job, attempt: Attempt, traffic: Traffic | None) -> Job:
@@ -55,15 +57,20 @@ def _new_attempts(job: Job, now: float) -> list[Attempt]:
     new: list[Attempt] = []
     for component in job.plan.components:
         ordered = job.status.steps[component.name].attempt
-        for member in component.runners if ordered else ():
-            if latest := job.latest(component.name, member):
+        for part in component.parts if ordered else ():
+            latest = job.latest(component.name, part.member)
+            if latest and part.run:
                 numbers = range(latest.number + 1, ordered + 1)
-                new += (Attempt(component.name, member, number, State.WAITING, now) for number in numbers)
+                new += (Attempt(component.name, part.member, number, State.WAITING, now) for number in numbers)
+            elif latest and latest.number < ordered and latest.state is not State.SKIPPED:  # a rerun turned it off
+                new.append(Attempt(component.name, part.member, ordered, State.SKIPPED, now))
     return new
 
 
 def _follow(job: Job, attempt: Attempt, now: float) -> Attempt:
-    member = attempt.member
+    member, step = attempt.member, job.status.steps[attempt.component]
+    if (step.state, step.attempt, attempt.state) == (State.SKIPPED, attempt.number, State.WAITING):
+        return replace(attempt, state=State.SKIPPED)
     if not job.hosts(member.party):
         follower = job.status.followers[member.party]
         will_not_report = job.status.outcome is not None and (follower.closed or not follower.told)
@@ -72,7 +79,7 @@ def _follow(job: Job, attempt: Attempt, now: float) -> Attempt:
         return attempt
     if not is_wanted(job, attempt):
         return _end(attempt, State.CANCELED, now)
-    if job.status.steps[attempt.component].state is not State.RUNNING:
+    if step.state is not State.RUNNING:
         return attempt
     if not job.status.reservation.held:
         # Waiting for slots here, while the other members hold theirs, would break the order that prevents deadlock.

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Attempt
-from fedflow.spec.states import State
 
 
 def find(attempts: Sequence[Attempt]) -> Cause | None:
     """Among the members' attempts of one number and one component."""
     traffic = {attempt.member: attempt.traffic for attempt in attempts if attempt.traffic}
-    done = {attempt.member for attempt in attempts if attempt.state is State.SUCCESS}
+    done = {attempt.member for attempt in attempts if attempt.state.ended}
     stuck = {
         member: seen.awaits
         for member, seen in traffic.items()

@@ -1,9 +1,10 @@
 """The scheduler's core: from jobs as they are to jobs as they should be. No I/O, and the clock is an argument."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fedflow.scheduler import admission, attempts, steps
+from fedflow.scheduler import admission, attempts, gates, steps
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Job, halt, with_status
 from fedflow.spec.states import State
@@ -16,13 +17,15 @@ class World:
     boot: str = ""  # changes when the machine restarts
     reachable: frozenset[int] = frozenset()  # the parties whose links are up
     unrenewed: frozenset[str] = frozenset()  # the jobs whose coordinator has gone quiet
+    admits_until: float = math.inf  # jobs that arrived later wait: the queue is paused or draining
 
 
 def decide(jobs: Sequence[Job], world: World) -> list[Job]:
-    """Apply every rule until none changes anything. The jobs come back in the order of their arrival here."""
-    current = sorted((_notice(job, world) for job in jobs), key=lambda job: (job.created, job.id))
+    """Apply every rule until none changes anything. The jobs come back in the order of their rank."""
+    current = sorted((_notice(job, world) for job in jobs), key=lambda job: (job.rank, job.id))
     while True:
-        moved = admission.grant(admission.ask(current, world.reachable), world.slots)
+        moved = admission.ask(current, world.reachable, world.now)
+        moved = admission.grant(moved, world.slots, world.admits_until, world.now)
         moved = [_advance(job, world) for job in moved]
         if moved == current:
             return admission.give_way(current, world.reachable)
@@ -30,21 +33,22 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
 
 
 def _notice(job: Job, world: World) -> Job:
+    job = gates.settle(job, world.now)
     if job.status.phase == "parked":
         job = with_status(job, phase="active")
     if job.status.boot != world.boot and job.status.phase != "closed":
-        job = steps.after_reboot(job) if job.coordinating else job
+        job = steps.after_reboot(job, world.now) if job.coordinating else job
         job = with_status(job, boot=world.boot)
-    if world.now >= job.status.deadline:
+    if (world.now if job.status.paused is None else job.status.paused) >= job.status.deadline:
         job = halt(job, State.TIMEOUT, Cause("timeout", job.own_party))
     return admission.expire(job) if job.id in world.unrenewed else job
 
 
 def _advance(job: Job, world: World) -> Job:
     if job.coordinating:
-        job = steps.start(steps.conclude(job), world.now)
+        job = steps.start(steps.conclude(job, world.now), world.now)
     job = admission.release(attempts.follow(job, world.now))
-    return _finish(job, world.now)
+    return _finish(gates.settle(job, world.now), world.now)
 
 
 def _finish(job: Job, now: float) -> Job:

@@ -1,19 +1,22 @@
-"""Take a job into this site, from a user or from its coordinator."""
+"""Take a job into this site, from a user or from its coordinator, for its first run or another."""
 
 from collections.abc import Iterator, Mapping
 
 from pydantic import ValidationError
 
+from fedflow.home import Home
+from fedflow.scheduler import prerequisites
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Documents, Job, halt
 from fedflow.spec.module import Module
-from fedflow.spec.states import State
+from fedflow.spec.states import DONE, State
 from fedflow.store import jobs, tables
 from fedflow.store.database import Database
 
 
 def enrol(
     db: Database,
+    home: Home,
     job: Job,
     documents: Documents,
     modules: Mapping[str, Module],
@@ -21,10 +24,27 @@ def enrol(
 ) -> Job:
     """Store the job with its tables pinned. If this site cannot run its part, the job is stored as failing."""
     with db.writing():
-        for cause in [*_missing_model(db, job), *_pin_tables(db, job, modules)]:
-            job = halt(job, State.FAILED, cause)
+        job = _checked(db, home, job, modules)
         jobs.insert(db, job, documents, idempotency)
     return job
+
+
+def enrol_again(
+    db: Database, home: Home, ended: Job, job: Job, documents: Documents, modules: Mapping[str, Module]
+) -> Job:
+    """Store a rerun. A component that runs again reads the version of its table that is current now."""
+    with db.writing():
+        tables.unpin(db, job.id, [name for name, step in job.status.steps.items() if step.state not in DONE])
+        jobs.put_documents(db, job.id, documents)
+        return jobs.save(db, ended, _checked(db, home, job, modules), job.arrived)
+
+
+def _checked(db: Database, home: Home, job: Job, modules: Mapping[str, Module]) -> Job:
+    for cause in [*_missing_model(db, job), *_unfit_modules(job, modules)]:
+        job = halt(job, State.FAILED, cause)
+    if job.coordinating and not any(step.state in DONE for step in job.status.steps.values()):
+        job = prerequisites.check_earlier_job(db, job, job.arrived)
+    return prerequisites.check_tables(db, home, job, modules, job.arrived)
 
 
 def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
@@ -40,7 +60,7 @@ def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
         yield Cause("model_missing", job.own_party)
 
 
-def _pin_tables(db: Database, job: Job, modules: Mapping[str, Module]) -> Iterator[Cause]:
+def _unfit_modules(job: Job, modules: Mapping[str, Module]) -> Iterator[Cause]:
     for component in job.plan.components:
         module = modules.get(component.module)
         for part in component.parts:
@@ -52,14 +72,7 @@ def _pin_tables(db: Database, job: Job, modules: Mapping[str, Module]) -> Iterat
                 yield Cause("module_mismatch", *place, f"this site has no {wanted} for the role {part.member.role}")
                 continue
             try:
-                table = module.parameters.model_validate(part.parameters or {}).source_table()
+                module.parameters.model_validate(part.parameters or {})
             except ValidationError as error:
                 faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
                 yield Cause("refused", *place, f"this site does not accept the parameters ({faults})")
-                continue
-            if table is None:
-                continue
-            if version := tables.current(db, table):
-                tables.pin(db, job.id, component.name, part.member, version)
-            else:
-                yield Cause("table_missing", *place, f"the table {table} does not exist")

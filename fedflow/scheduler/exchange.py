@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from fedflow.home import Home
 from fedflow.scheduler import protocol
-from fedflow.scheduler.enrol import enrol
+from fedflow.scheduler.enrol import enrol, enrol_again
 from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.spec.errors import Unavailable
-from fedflow.spec.job import Documents, Job, new_job
+from fedflow.spec.job import Documents, Job
 from fedflow.spec.module import Module
 from fedflow.spec.planning import conf_for_party
 from fedflow.store import job_folders, jobs
@@ -68,14 +68,17 @@ class Exchange:
             self._news = {key: message for key, message in self._news.items() if news.get(key) is not message}
 
     def enrol_new(self, news: News, known: dict[str, Job], now: float) -> None:
-        """Add to `known` the jobs that peers have just introduced, and refuse those that cannot be taken."""
+        """Put in `known` the jobs and reruns that peers have just introduced, and refuse those that cannot be taken."""
         for (job_id, party), snapshot in news.items():
             if not isinstance(snapshot, Snapshot) or self._party is None:
                 continue
-            if job_id not in known and (job := self._enrol(party, snapshot, now)):
+            job = known.get(job_id)
+            if job is None or (job.coordinator == party and snapshot.run > job.status.run):
+                job = self._enrol(party, snapshot, job, now)
+            if job is not None and job.coordinator == party:
                 known[job_id] = job
-            if job_id not in known or known[job_id].coordinator != party:
-                self._send(party, protocol.refusal(job_id, self._party).model_dump(mode="json"))
+            else:
+                self._send(party, protocol.refusal(job_id, snapshot.run, self._party).model_dump(mode="json"))
 
     def apply(self, news: News, current: dict[str, Job], now: float) -> None:
         for (job_id, party), message in news.items():
@@ -108,7 +111,7 @@ class Exchange:
             if party not in reachable:
                 continue
             if isinstance(message, Snapshot) and message.introduces:
-                remaining = max(0.0, job.status.deadline - now)
+                remaining = max(0.0, job.status.deadline - (job.status.paused or now))
                 introduction = {"documents": self._documents_for(job, party), "remaining_seconds": remaining}
                 message = message.model_copy(update=introduction)
             self._send(party, message.model_dump(mode="json"))
@@ -118,7 +121,7 @@ class Exchange:
         own = {"plan": job.plan.for_party(party), "conf": conf_for_party(documents.conf, job.plan, party)}
         return documents.model_copy(update=own).model_dump(mode="json")
 
-    def _enrol(self, party: int, snapshot: Snapshot, now: float) -> Job | None:
+    def _enrol(self, party: int, snapshot: Snapshot, ended: Job | None, now: float) -> Job | None:
         """Whatever is wrong with one peer's job must not stop the others, so it only ever leads to a refusal."""
         try:
             # Written and read once, because a job that could be stored but not loaded would fail every tick.
@@ -126,9 +129,12 @@ class Exchange:
             plan = documents.plan
             if plan.initiator.party != party or self._party not in plan.parties:
                 raise ValueError("that party is not its initiator, or this site is not in it")
-            job = new_job(snapshot.job_id, plan, self._party, now, snapshot.remaining_seconds)
-            job = enrol(self._db, job, documents, self._modules)
-        except Unavailable:
+            job = protocol.introduce(ended, plan, snapshot, self._party, now)
+            if ended:
+                job = enrol_again(self._db, self._home, ended, job, documents, self._modules)
+            else:
+                job = enrol(self._db, self._home, job, documents, self._modules)
+        except (Unavailable, jobs.Stale):
             raise
         except Exception as error:  # noqa: BLE001 - see above
             log.warning("Refused job %s of party %s: %.300r", snapshot.job_id, party, str(error))

@@ -6,21 +6,24 @@ time of day, nor a failure's details.
 """
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from fedflow.scheduler import steps
+from fedflow.scheduler import rerun, steps
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Cost, Job, Outcome, Step, Traffic, halt, with_status
+from fedflow.spec.job import Attempt, Cost, Job, Origin, Outcome, Step, Traffic, halt, new_job, with_status
 from fedflow.spec.members import MAX_PARTY_ID, Member, Role
-from fedflow.spec.plan import JobId, Json, Name, Record
+from fedflow.spec.plan import JobId, Json, Name, Plan, Record
 from fedflow.spec.states import State, is_legal
 
 Seconds = Annotated[float, Field(ge=0)]
 AttemptNumber = Annotated[int, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Stamp = tuple[Count, Count]
+Gates = Annotated[tuple[Name, ...], Field(max_length=16)]
+OpenState = Literal["waiting", "running", "suspended"]
+_OPEN_STATES: dict[State, OpenState] = {State(name): name for name in get_args(OpenState)}
 
 
 class Notice(Record):
@@ -35,15 +38,28 @@ class Notice(Record):
 class Ending(Record):
     state: Literal["success", "failed", "canceled", "timeout"]
     notice: Notice | None = None
+    force: bool = False
+
+
+class Order(Record):
+    """What another site needs to know of a step."""
+
+    attempt: AttemptNumber
+    state: State
+    first_attempt: AttemptNumber = 0
+    origin: tuple[JobId, AttemptNumber] | None = None
 
 
 class Snapshot(Record):
     op: Literal["snapshot"] = "snapshot"
     job_id: JobId
     stamp: Stamp = (0, 0)
+    run: Count = 0
     asked: bool
     started: bool
-    steps: dict[Name, tuple[AttemptNumber, State]]
+    state: OpenState | None = None
+    gates: Gates = ()
+    steps: dict[Name, Order]
     ending: Ending | None = None
     # Only until the site has answered:
     introduces: bool = False
@@ -68,8 +84,11 @@ class Report(Record):
     op: Literal["report"] = "report"
     job_id: JobId
     stamp: Stamp = (0, 0)
+    run: Count = 0
     ready: bool = False
     held: bool = False
+    barred: bool = False
+    gates: Gates = ()
     attempts: tuple[Progress, ...] = ()
     ending: Ending | None = None  # the site has stopped its part
     closed: bool = False
@@ -82,8 +101,11 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
     if not job.coordinating:
         report = Report(
             job_id=job.id,
+            run=status.run,
             ready=status.reservation.ready,
             held=status.reservation.held,
+            barred=status.reservation.barred,
+            gates=tuple(sorted(status.gates)),
             attempts=tuple(_progress(a) for a in job.attempts if a.state not in (State.WAITING, State.SKIPPED)),
             ending=None if status.confirmed else _ending(status.outcome),
             closed=status.phase == "closed",
@@ -93,9 +115,12 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
     return {
         party: Snapshot(
             job_id=job.id,
+            run=status.run,
             asked=follower.reservation.asked,
             started=status.started is not None,
-            steps={name: (step.attempt, step.state) for name, step in status.steps.items()},
+            state=_OPEN_STATES.get(status.state),
+            gates=tuple(sorted(job.gates)),
+            steps={name: _order(step) for name, step in status.steps.items()},
             ending=_ending(status.outcome),
             introduces=follower.heard is None,
         )
@@ -104,16 +129,31 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
     }
 
 
-def refusal(job_id: str, party: int) -> Report:
+def refusal(job_id: str, run: int, party: int) -> Report:
     """The answer about a job that this site does not have and will not take."""
-    return Report(job_id=job_id, ending=Ending(state="failed", notice=Notice(code="refused", party=party)), closed=True)
+    ending = Ending(state="failed", notice=Notice(code="refused", party=party))
+    return Report(job_id=job_id, run=run, ending=ending, closed=True)
+
+
+def introduce(ended: Job | None, plan: Plan, snapshot: Snapshot, party: int | None, now: float) -> Job:
+    """The job that a snapshot's documents describe: a new one, or another run of one that this site has."""
+    if ended is None:
+        return with_status(new_job(snapshot.job_id, plan, party, now, snapshot.remaining_seconds), run=snapshot.run)
+    shapes = [{c.name: [part.member for part in c.parts] for c in each.components} for each in (plan, ended.plan)]
+    if shapes[0] != shapes[1] or snapshot.steps.keys() != shapes[0].keys():
+        raise ValueError("a rerun cannot change the job's components or members")
+    ordered = {name: _step(order) for name, order in snapshot.steps.items()}
+    return rerun.follow(ended, plan, snapshot.run, ordered, now, snapshot.remaining_seconds)
 
 
 def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
     """The caller has checked that it came from the job's coordinator."""
     status = job.status
-    if (status.heard is not None and snapshot.stamp < status.heard) or status.confirmed:
+    if snapshot.run != status.run or (status.heard is not None and snapshot.stamp < status.heard):
         return job
+    force = bool(snapshot.ending and snapshot.ending.force) or bool(status.outcome and status.outcome.force)
+    if status.confirmed:
+        return halt(job, State.CANCELED, None, force=force)
     if snapshot.steps.keys() != status.steps.keys():
         return halt(
             job, State.FAILED, Cause("refused", job.own_party, detail="the coordinator changed the job's graph")
@@ -121,13 +161,16 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
     job = with_status(
         job,
         heard=snapshot.stamp,
-        steps={name: Step(attempt, state) for name, (attempt, state) in snapshot.steps.items()},
+        steps={name: _step(order) for name, order in snapshot.steps.items()},
+        told_gates=frozenset(snapshot.gates),
         reservation=replace(status.reservation, asked=snapshot.asked),
     )
-    if snapshot.started and status.state is State.WAITING:
-        job = with_status(job, state=State.RUNNING, started=max(now, job.created))
+    if snapshot.started and status.started is None:
+        job = with_status(job, started=max(now, job.created))
+    if snapshot.state and is_legal(status.state, State(snapshot.state)):
+        job = with_status(job, state=State(snapshot.state))
     if snapshot.ending:
-        outcome = Outcome(State(snapshot.ending.state), _with_own_detail(job, snapshot.ending.notice))
+        outcome = Outcome(State(snapshot.ending.state), _with_own_detail(job, snapshot.ending.notice), force)
         job = with_status(job, outcome=outcome, confirmed=True)
     return job
 
@@ -135,15 +178,16 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
 def take_report(job: Job, party: int, report: Report, now: float) -> Job:
     """Whatever a report says counts for its sender's members only."""
     follower = job.status.followers.get(party)
-    if follower is None:
+    if follower is None or report.run != job.status.run:
         return job
-    if report == refusal(job.id, party):
+    if report == refusal(job.id, report.run, party):
         report = report.model_copy(update={"stamp": follower.heard or report.stamp})
     if follower.heard is not None and report.stamp < follower.heard:
         return job
-    reservation = replace(follower.reservation, ready=report.ready, held=report.held)
+    reservation = replace(follower.reservation, ready=report.ready, held=report.held, barred=report.barred)
     rebooted = follower.boot not in (None, report.boot)
     follower = replace(follower, heard=report.stamp, reservation=reservation, closed=report.closed, boot=report.boot)
+    follower = replace(follower, gates=frozenset(report.gates))
     job = with_status(job, followers={**job.status.followers, party: follower})
 
     told = {(p.component, Member(p.role, party), p.number): p for p in report.attempts}
@@ -152,10 +196,21 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
 
     if report.ending and report.ending.state != "success":
         notice = report.ending.notice or Notice(code="refused", party=party)
-        return halt(job, State(report.ending.state), Cause(notice.code, party, notice.role, notice.component))
+        cause = Cause(notice.code, party, notice.role, notice.component)
+        return halt(job, State(report.ending.state), cause, force=report.ending.force)
     if report.closed:
         return halt(job, State.FAILED, Cause("refused", party))
-    return steps.after_reboot(job) if rebooted else job
+    return steps.after_reboot(job, now) if rebooted else job
+
+
+def _step(order: Order) -> Step:
+    origin = order.origin and Origin(*order.origin)
+    return Step(order.attempt, order.state, first_attempt=order.first_attempt, origin=origin)
+
+
+def _order(step: Step) -> Order:
+    origin = step.origin and (step.origin.job_id, step.origin.attempt)
+    return Order(attempt=step.attempt, state=step.state, first_attempt=step.first_attempt, origin=origin)
 
 
 def _merge(attempt: Attempt, progress: Progress, now: float) -> Attempt:
@@ -171,7 +226,7 @@ def _merge(attempt: Attempt, progress: Progress, now: float) -> Attempt:
         started = started or max(attempt.created, now - progress.seconds)
         ended = min(now, started + progress.seconds)
         cost = Cost(progress.startup_seconds, progress.waiting_seconds)
-    if progress.state is State.FAILED:
+    if progress.state is State.FAILED or (progress.state, progress.code) == (State.CANCELED, "suspended"):
         cause = Cause(progress.code or "module_error", member.party, member.role, attempt.component)
     return replace(attempt, state=progress.state, started=started, ended=ended, cost=cost, cause=cause)
 
@@ -197,7 +252,7 @@ def _ending(outcome: Outcome | None) -> Ending | None:
         return None
     cause = outcome.cause
     notice = cause and Notice(code=cause.code, party=cause.party, role=cause.role, component=cause.component)
-    return Ending.model_validate({"state": outcome.state.value, "notice": notice})
+    return Ending.model_validate({"state": outcome.state.value, "notice": notice, "force": outcome.force})
 
 
 def _with_own_detail(job: Job, notice: Notice | None) -> Cause | None:

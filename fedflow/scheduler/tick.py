@@ -3,24 +3,27 @@
 import errno
 import logging
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter, ValidationError
 
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
-from fedflow.scheduler import attempts
+from fedflow.scheduler import attempts, on_success, prerequisites, reuse
 from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import Attempt, Exit, Job, Traffic
+from fedflow.spec.job import HELD, TABLES, Attempt, Exit, Job, Traffic
+from fedflow.spec.module import Module
 from fedflow.spec.states import State
-from fedflow.store import job_folders, jobs, lease, scraps
+from fedflow.store import job_folders, jobs, lease, queue, scraps
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
@@ -34,6 +37,7 @@ class Scheduler:
     db: Database
     home: Home
     settings: Settings
+    modules: Mapping[str, Module]
     epoch: int
     boot: str
     executor: Executor
@@ -46,46 +50,69 @@ class Scheduler:
     def tick(self) -> bool:
         """Gives True if another tick should follow at once."""
         now, reachable, news = time.time(), self.reachable(), self.exchange.peek()
-        before = self._read(now, {job_id for job_id, _ in news})
-        self.exchange.enrol_new(news, before, now)
-
-        current = dict(before)
-        self.exchange.apply(news, current, now)
-        unrenewed = self.exchange.unrenewed(current.values())
-        returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
-        world = World(now, self.settings.slots, self.boot, reachable - returning, unrenewed)
-        after = decide([self._with_exits(job, now) for job in current.values()], world)
-
+        controls = queue.controls(self.db)
+        slots = controls.slots or self.settings.slots
         try:
-            after = self._store(before, after, now)
-        except jobs.Stale:  # someone stopped a job meanwhile
+            self._release_dependents(now)
+            before = self._read(now, {job_id for job_id, _ in news})
+            self.exchange.enrol_new(news, before, now)
+
+            current = dict(before)
+            self.exchange.apply(news, current, now)
+            unrenewed = self.exchange.unrenewed(current.values())
+            returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
+            world = World(now, slots, self.boot, reachable - returning, unrenewed, controls.admits_until)
+            observed = (self._with_tables(self._with_exits(job, now), now) for job in current.values())
+            after = self._store(before, decide(reuse.choose(self.db, observed), world), now)
+        except jobs.Stale:  # a user changed a job meanwhile
             return True
         self._stored = {job.id: job for job in after}
         self.exchange.settle(news)
 
-        free = self.settings.slots - sum(job.status.slots for job in after)
-        self.publish({job.id: _route(job) for job in after}, Load(slots=self.settings.slots, free=max(0, free)))
+        free = max(0, slots - sum(job.status.slots for job in after))
+        self.publish({job.id: _route(job) for job in after}, Load(slots=slots, free=free, queue=controls.mode))
         self._unlaunched = {}
         try:
             self.exchange.tell(after, reachable, now)  # first, so that peers start their attempts meanwhile
         finally:
             for job in after:
                 self._act(before[job.id], job)
-        return bool(self._unlaunched) or any(job.status.state is not before[job.id].status.state for job in after)
+        return bool(self._unlaunched) or any(_calls_for_another_tick(before[job.id], job) for job in after)
 
     def count_running(self) -> int:
         return sum(len(job.running_here) for job in self._stored.values())
 
     def _read(self, now: float, mentioned: set[str]) -> dict[str, Job]:
-        versions = jobs.due(self.db, now, WINDOW)
-        fresh = {job.id: job for job in self._stored.values() if versions.get(job.id) == job.version}
-        return fresh | jobs.load(self.db, (versions.keys() | mentioned) - fresh.keys())
+        versions = queue.active(self.db)
+        found = {job.id: job for job in self._stored.values() if versions.get(job.id) == job.version}
+        found |= jobs.load(self.db, versions.keys() - found.keys())
+        waiting = defaultdict(list)
+        for job in found.values():
+            if job.coordinating and job.status.state is State.WAITING and not job.gates:
+                waiting[jobs.lane(job)].append(job.rank)
+        return found | jobs.load(
+            self.db, {*queue.next_in_line(self.db, waiting, WINDOW, now), *mentioned} - found.keys()
+        )
+
+    def _release_dependents(self, now: float) -> None:
+        """They join the queue like new jobs, so that many that follow one job are not all active at once."""
+        if ids := queue.with_ended_prerequisite(self.db):
+            with self.db.writing():
+                lease.check(self.db, self.epoch)
+                for job in jobs.load(self.db, ids).values():
+                    jobs.save(self.db, job, prerequisites.check_earlier_job(self.db, job, now), now)
+
+    def _with_tables(self, job: Job, now: float) -> Job:
+        waiting = TABLES in job.status.gates and job.status.phase == "active"
+        return prerequisites.check_tables(self.db, self.home, job, self.modules, now) if waiting else job
 
     def _with_exits(self, job: Job, now: float) -> Job:
         for key, attempt in _running(job):
             if exit := self._unlaunched.get(key) or self.executor.poll(key):
                 if exit.code:
                     scraps.discard_outputs(self.home, key)
+                elif component := job.plan.component(attempt.component):
+                    exit = replace(exit, fingerprint=reuse.fingerprint(self.db, job, component))
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
                 job = attempts.record_traffic(job, attempt, self._long_wait(key))
@@ -102,12 +129,19 @@ class Scheduler:
             return after
         with self.db.writing():
             lease.check(self.db, self.epoch)
-            saved = [job if job == before[job.id] else jobs.save(self.db, before[job.id], job, now) for job in after]
+            saved = [job if job == before[job.id] else self._save(before[job.id], job, now) for job in after]
         for job in saved:
             if job.status.state is not before[job.id].status.state:
                 cause = job.status.outcome and job.status.outcome.cause
                 log.info("Job %s: %s%s", job.id, job.status.state, f" ({cause})" if cause else "")
         return saved
+
+    def _save(self, before: Job, job: Job, now: float) -> Job:
+        if job.coordinating:
+            reuse.offer(self.db, before, job)
+            if job.status.state is State.SUCCESS and before.status.state is not State.SUCCESS:
+                job = on_success.carry_out(self.db, self.home, job, now)
+        return jobs.save(self.db, before, job, now)
 
     def _act(self, before: Job, job: Job) -> None:
         """An attempt is launched once, after its row says so. If that launch is lost, so is the attempt."""
@@ -116,7 +150,10 @@ class Scheduler:
             if attempt.key not in launched:
                 self._launch(job, key, attempt)
             elif not attempts.is_wanted(job, attempt):
-                self.executor.stop(key)
+                self.executor.stop(key, force=job.status.outcome is not None and job.status.outcome.force)
+            elif HELD in job.gates:
+                with suppress(OSError):  # it then runs to its end
+                    self.home.suspension(key).touch()
         if job.status.state.ended and not before.status.state.ended:
             scraps.sweep_job(self.home, job.id)
 
@@ -126,7 +163,10 @@ class Scheduler:
             if not job_folders.is_whole(self.home, job.id):
                 job_folders.write(self.db, self.home, job, documents)
             job_folders.write_for_attempt(self.home.attempt(key), documents, attempt.member)
-            self.executor.launch(assign(self.db, self.home, self.settings, job, attempt, time.time()))
+            if origin := job.status.steps[attempt.component].origin:
+                self._unlaunched[key] = reuse.take_over(self.db, self.home, job, key, origin)
+            else:
+                self.executor.launch(assign(self.db, self.home, self.settings, job, attempt, time.time()))
         except TaskError as error:
             self._unlaunched[key] = Exit(error.code, error.detail)
         except OSError as error:
@@ -137,6 +177,12 @@ class Scheduler:
         except Exception as error:  # one job's fault must not cost the others their launches
             log.exception("An attempt of job %s could not be started", job.id)
             self._unlaunched[key] = Exit("crashed", f"the task could not be started: {error!r:.300}")
+
+
+def _calls_for_another_tick(before: Job, job: Job) -> bool:
+    """There may be room in the window, or a component whose origin can now be looked for."""
+    moved = job.status.state is not before.status.state or job.gates != before.gates
+    return moved or (job.plan.reuse and job.version != before.version)
 
 
 def _running(job: Job) -> Iterator[tuple[AttemptKey, Attempt]]:

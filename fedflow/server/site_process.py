@@ -62,6 +62,7 @@ class _SiteProcess:
             site.db,
             home,
             site.settings,
+            site.modules,
             epoch,
             boot,
             executor,

@@ -1,14 +1,16 @@
 """Read what a request carries into checked values, or refuse it with every fault."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, TypeVar
+from typing import IO, Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from fedflow.spec.errors import FedflowError, Invalid, Remark
 from fedflow.spec.findings import show, unknown
+from fedflow.spec.ids import LABEL, LABEL_RULE
 
 MAX_JSON_BYTES = 8 * 2**20
 _CHUNK = 2**18
@@ -27,6 +29,13 @@ class Arguments(BaseModel):
     )
 
 
+def _is_label(text: str) -> str:
+    if not re.fullmatch(LABEL, text):
+        raise ValueError(f"{LABEL_RULE}, unlike {show(text)}")
+    return text
+
+
+Label = Annotated[str, AfterValidator(_is_label)]
 A = TypeVar("A", bound=Arguments)
 
 

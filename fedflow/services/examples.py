@@ -41,7 +41,9 @@ def get(site: Site, name: str) -> Example:
         conf["role"] = {role: [party if role == "guest" else host] for role in conf["role"]}
     plan = plan_job(conf, dsl, modules=site.modules, local_party=None, peers=(), seed=0).plan
     read = {tasks.source_table(site, c, m) for c in plan.components for m in c.runners if party in (None, m.party)}
-    return Example(name, conf, dsl, tuple(sorted(t for t in read if t and not stored.current(site.db, t))))
+    return Example(
+        name, conf, dsl, tuple(sorted(t for t in read if isinstance(t, TableName) and not stored.current(site.db, t)))
+    )
 
 
 def upload_tables(site: Site, name: str) -> Example:

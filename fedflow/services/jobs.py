@@ -1,4 +1,4 @@
-"""Submit and stop jobs."""
+"""Check and submit jobs."""
 
 import hashlib
 import json
@@ -8,23 +8,40 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
+from pydantic import Field
+
 from fedflow.federation import identity
+from fedflow.scheduler import gates
 from fedflow.scheduler.enrol import enrol
-from fedflow.services import models
+from fedflow.services import inheritance, models, references
+from fedflow.services.arguments import Arguments, Label
 from fedflow.services.site import Site
 from fedflow.spec import planning
-from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Conflict, Invalid, Remark
-from fedflow.spec.job import Documents, Job, halt, new_job
-from fedflow.spec.plan import Json
-from fedflow.spec.states import State
-from fedflow.store import job_folders, jobs
+from fedflow.spec.job import HELD, Documents, Job, new_job
+from fedflow.spec.job_parameters import Inheritance
+from fedflow.spec.plan import MAX_PRIORITY, Json
+from fedflow.store import job_folders, jobs, labels
+
+MAX_TAGS = 20
+
+
+class Options(Arguments):
+    """How one submission is queued and labelled. Unlike the conf, it says nothing of the work."""
+
+    name: Label | None = Field(None, description="Unique at this site. It stands for the job's id.")
+    tags: tuple[Label, ...] = Field((), max_length=MAX_TAGS)
+    priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="A point is worth 10 minutes of waiting.")
+    held: bool = Field(False, description="The job waits until it is released.")
+    after: str | None = Field(None, description="A job that must succeed first. If it does not, this one is canceled.")
+    reuse: bool = Field(False, description="Take over earlier outputs that were made the same way at every party.")
 
 
 @dataclass(frozen=True)
 class Checked:
     documents: Documents
     notes: tuple[Remark, ...]
+    inheritance: Inheritance | None
 
 
 @dataclass(frozen=True)
@@ -36,8 +53,18 @@ class Submitted:
 
 def check(site: Site, conf: object, dsl: object | None) -> Checked:
     """Validate a job without storing it. Raises Invalid with every fault."""
+    checked = _plan(site, conf, dsl)
+    inheritance.origins(site, checked.documents.plan, checked.inheritance)
+    return checked
+
+
+def _plan(site: Site, conf: object, dsl: object | None) -> Checked:
     wanted = planning.wanted_model(conf)
     model = models.find(site, *wanted, "conf.job_parameters.common.model_version") if wanted else None
+    return plan_with(site, conf, dsl, model)
+
+
+def plan_with(site: Site, conf: object, dsl: object | None, model: models.Model | None) -> Checked:
     cards = identity.pinned(site.db)
     planned = planning.plan_job(
         conf,
@@ -52,52 +79,36 @@ def check(site: Site, conf: object, dsl: object | None) -> Checked:
     assert isinstance(conf, dict)  # or plan_job would have refused it
     conf = {key: value for key, value in conf.items() if key != "dsl"}
     seal_keys = {party: card.seal_key for party, card in cards.items() if party in planned.plan.parties}
-    plan = planned.plan.model_copy(update={"seal_keys": seal_keys})
-    documents = Documents(plan=plan, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
-    return Checked(documents, (*planned.notes, *_scaled_down(site, planned)))
+    keyed = planned.plan.model_copy(update={"seal_keys": seal_keys})
+    documents = Documents(plan=keyed, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
+    return Checked(documents, (*planned.notes, *_scaled_down(site, planned)), planned.inheritance)
 
 
-def submit(site: Site, conf: object, dsl: object | None, idempotency_key: str | None = None) -> Submitted:
-    checked = check(site, conf, dsl)
-    idempotency = None if idempotency_key is None else jobs.Idempotency(_digest(idempotency_key), _digest([conf, dsl]))
-    plan = checked.documents.plan
+def submit(
+    site: Site, conf: object, dsl: object | None, idempotency_key: str | None = None, options: Options | None = None
+) -> Submitted:
+    """May be called inside a transaction, which then holds the job too."""
+    options, checked = options or Options(), _plan(site, conf, dsl)
+    request = [conf, dsl, chosen] if (chosen := options.model_dump(exclude_defaults=True)) else [conf, dsl]
+    idempotency = None if idempotency_key is None else jobs.Idempotency(_digest(idempotency_key), _digest(request))
     with site.db.writing():
         if idempotency and (earlier := jobs.submitted_with(site.db, idempotency.key)):
             if earlier[1] != idempotency.request:
                 raise Conflict(f"That idempotency key belongs to job {earlier[0]}, which has another conf or DSL.")
             return Submitted(jobs.get(site.db, earlier[0]), checked.notes, repeated=True)
+        after = None if options.after is None else references.resolve(site, options.after)
+        queueing = {"priority": options.priority, "reuse": options.reuse, "after": after}
+        documents = checked.documents.model_copy(update={"plan": checked.documents.plan.model_copy(update=queueing)})
         now = time.time()
-        job = new_job(jobs.new_id(site.db, now), plan, site.settings.party_id, now, plan.timeout)
-        job = enrol(site.db, job, checked.documents, site.modules, idempotency)
+        job = new_job(jobs.new_id(site.db, now), documents.plan, site.settings.party_id, now, documents.plan.timeout)
+        job = inheritance.with_origins(job, inheritance.origins(site, job.plan, checked.inheritance))
+        job = gates.close(job, [HELD] if options.held else [], now)
+        job = enrol(site.db, site.home, job, documents, site.modules, idempotency)
+        if options.name or options.tags:
+            labels.write(site.db, job, labels.Labels(options.name, options.tags))
     site.wake()
-    job_folders.write_if_possible(site.db, site.home, job, checked.documents)
+    job_folders.write_if_possible(site.db, site.home, job, documents)
     return Submitted(job, checked.notes, repeated=False)
-
-
-def stop(site: Site, job_id: str, patience: float = 2.0) -> tuple[Job, bool]:
-    """Gives the job, and whether this call stopped it. Waits a moment, so that the job usually shows its end."""
-    with site.db.writing():
-        job = jobs.get(site.db, job_id)
-        stopping = job.status.outcome is None
-        if stopping:
-            cause = Cause("stopped", job.own_party)
-            job = jobs.save(site.db, job, halt(job, State.CANCELED, cause), time.time())
-    site.wake()
-    give_up = time.monotonic() + patience
-    while not job.shown_state.ended and time.monotonic() < give_up:
-        time.sleep(0.02)
-        job = jobs.get(site.db, job_id)
-    return job, stopping
-
-
-def describe_stop(job: Job, stopped: bool) -> str:
-    """Takes what `stop` gave."""
-    state = job.shown_state
-    if stopped:
-        return f"Job {job.id} is {state if state.ended else 'being stopped'}."
-    if state.ended:
-        return f"Job {job.id} had already ended, so its state stays {state}."
-    return f"Job {job.id} was already ending, so nothing was changed."
 
 
 def board_url(site: Site, job: Job) -> str:

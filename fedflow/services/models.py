@@ -4,6 +4,7 @@ Each party's share of a model stays with the job that trained it. A deployment o
 it is kept at the coordinator alone, and needs no peer to be up.
 """
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from dataclasses import dataclass
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound, Remark
+from fedflow.spec.ids import LABEL
 from fedflow.spec.plan import Json
 from fedflow.spec.states import State
-from fedflow.store import deployments, jobs
+from fedflow.store import deployments, jobs, model_tags
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ class Model:
 
 
 def find(site: Site, model_id: str | None, version: str, path: str = "model_version") -> Model | None:
-    """The model of a deployment's version, or of a training job's id."""
+    """The model of a deployment's version, of a training job's id, or of a model tag."""
+    if re.fullmatch(LABEL, version) and (tag := model_tags.find(site.db, version)):
+        version = tag.version
     if not (version.isascii() and version.isdigit()):
         return None
     deployment = deployments.find(site.db, version)
@@ -64,3 +68,14 @@ def deploy(
         deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now)
         deployments.add(site.db, deployment)
     return deployment, model
+
+
+def move_tag(site: Site, name: str, version: str) -> model_tags.ModelTag:
+    """`version` may be another tag, whose version is then taken."""
+    with site.db.writing():
+        if (model := find(site, None, version)) is None:
+            raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
+        other = model_tags.find(site.db, version)
+        tag = model_tags.ModelTag(name, other.version if other else version, model.trained.job_id, time.time())
+        model_tags.put(site.db, tag)
+    return tag

@@ -6,7 +6,6 @@
 import fcntl
 import secrets
 import time
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +15,9 @@ from typing import IO, Any
 from fedflow.home import publish
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, NotFound, Remark, Unavailable
+from fedflow.spec.ids import table_name_problem
 from fedflow.spec.module import TableName
 from fedflow.store import tables
-
-MAX_NAME = 200
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def upload(site: Site, table: TableName, body: Iterable[bytes], options: Mapping
 
 def check_target(site: Site, table: TableName, *, drop: bool) -> None:
     """Refuse what can be refused before the work of converting."""
-    faults = [Remark(part, problem) for part, text in table._asdict().items() if (problem := _name_problem(text))]
+    faults = [Remark(part, fault) for part, text in table._asdict().items() if (fault := table_name_problem(text))]
     if faults:
         raise Invalid("That is not a valid name for a table.", faults)
     if not drop:
@@ -102,13 +100,3 @@ def csv_chunks(parquet: Path, limit: int | None = None) -> Iterator[bytes]:
 
     parquet.stat()  # so that a missing file fails before a reply has begun
     return export.csv_chunks(parquet, limit)
-
-
-def _name_problem(text: str) -> str | None:
-    if not 1 <= len(text) <= MAX_NAME:
-        return f"must have from 1 to {MAX_NAME} characters"
-    if "/" in text or any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        return "must not hold a slash or a control character"
-    if text in (".", ".."):
-        return "must not be . or .., which no URL can name"
-    return None

@@ -16,7 +16,7 @@ from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show, unknown
 from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member, Role
-from fedflow.spec.module import Parameters, TableName
+from fedflow.spec.module import JobOutput, Parameters, TableName
 from fedflow.spec.plan import Component, Json
 from fedflow.spec.results import Point, Result, collect
 from fedflow.store import jobs
@@ -86,7 +86,7 @@ def parameters(site: Site, task: Task) -> Json:
     return (part.parameters if part else None) or {}
 
 
-def source_table(site: Site, component: Component, member: Member) -> TableName | None:
+def source_table(site: Site, component: Component, member: Member) -> TableName | JobOutput | None:
     parsed = _parsed(site, component, member)
     return parsed.source_table() if parsed else None
 

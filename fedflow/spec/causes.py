@@ -42,6 +42,16 @@ SENTENCES: dict[str, tuple[str, str]] = {
         "the task did nothing for too long",
         "Its log ends with its stack. If it was fine, raise stall_seconds.",
     ),
+    "log_pattern": ("a line of the task's log matched retry_on_log", "That party's log shows the line."),
+    "task_timeout": ("the attempt ran out of time", "Raise the component's timeout in the DSL."),
+    "suspended": ("the attempt ended at a checkpoint, because the job was suspended", "Resume the job."),
+    "changed": (
+        "the outputs to take over are gone, or were made from other inputs",
+        "Rerun the job, which then makes them anew.",
+    ),
+    "outputs_missing": ("an earlier component's output has been removed", "Rerun the job from that component."),
+    "unmeasured": ("a condition's metric has no value", "Correct the condition, and submit the job again."),
+    "after_failed": ("the job that this one follows did not succeed", "Rerun that job, and then this one."),
     "stopped": ("a user stopped the job", "Submit it again to run it."),
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }

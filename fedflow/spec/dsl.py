@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+from fedflow.spec import policies
+from fedflow.spec.conditions import parse_condition
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import MAX_NAME, NAME
 from fedflow.spec.module import Module
-from fedflow.spec.plan import Json, Plan, Source
+from fedflow.spec.plan import Condition, Json, Plan, Source
 
 TRAINED_PREFIX = "pipeline"
 
@@ -25,6 +27,8 @@ class Node:
     data_outputs: tuple[str, ...]
     model_output: str | None
     wired: bool  # false if a fault was found in its inputs
+    when: Condition | None
+    body: Json
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def _check_names(names: Iterable[tuple[object, str]], found: Findings) -> None:
 
 
 def _declare(value: object, path: str, modules: Mapping[str, Module], found: Findings) -> _Declared:
-    body = found.block(value, path, ("module", "input", "output", "provider", "CodePath"))
+    body = found.block(value, path, ("module", "input", "output", "when", *policies.KEYS, "provider", "CodePath"))
     wanted, module = body.get("module"), None
     if not isinstance(wanted, str):
         found.fault(f"{path}.module", 'must be the name of a module, such as "Reader"')
@@ -101,7 +105,17 @@ class _Wiring:
         # With no trained job to check against, its models cannot be connected; that fault is reported elsewhere.
         wired = len(self.found.faults) == before and (model is not None or not block.get("model"))
         model_output = next(iter(own.given("model")), None)
-        return Node(name, own.path, own.module, inputs, model, own.given("data"), model_output, wired)
+        outputs = own.given("data"), model_output
+        return Node(name, own.path, own.module, inputs, model, *outputs, wired, self._when(own), own.body)
+
+    def _when(self, own: _Declared) -> Condition | None:
+        if own.body.get("when") is None:
+            return None
+        try:
+            return parse_condition(own.body["when"], {name: other.module for name, other in self.declared.items()})
+        except ValueError as error:
+            self.found.fault(f"{own.path}.when", str(error))
+            return None
 
     def _data(self, own: _Declared, value: object, path: str) -> dict[str, tuple[Source, ...]]:
         module, inputs = own.module, {}
@@ -185,7 +199,8 @@ def _in_order(nodes: dict[str, Node], found: Findings) -> list[Node]:
     reads: dict[str, list[str]] = {}
     for name, node in nodes.items():
         sources = [*(source for group in node.inputs.values() for source in group), node.model]
-        reads[name] = list(dict.fromkeys(s.component for s in sources if s and not s.trained))
+        read = [source.component for source in sources if source and not source.trained]
+        reads[name] = list(dict.fromkeys([*read, node.when.metric.component] if node.when else read))
     while True:
         try:
             return [nodes[name] for name in TopologicalSorter(reads).static_order()]

@@ -1,13 +1,18 @@
 """What the site process knows and the database does not: how it and its links are doing right now."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from fedflow.spec.plan import Record
+
+QueueMode = Literal["open", "paused", "draining"]
 
 
 class Load(Record):
     slots: int = Field(ge=0)
     free: int = Field(ge=0)
+    queue: QueueMode = "open"
 
 
 class LinkHealth(Record):

@@ -10,11 +10,15 @@ from fedflow.spec.states import DONE, State
 
 # A long queue stays `parked`, so that a tick costs the same however many jobs wait.
 # A job is `closed` once it has ended and every other site has confirmed that.
-Phase = Literal["parked", "active", "closed"]
+# One that is `aside` is held, or follows another job, and no peer has heard of it.
+Phase = Literal["aside", "parked", "active", "closed"]
+# What keeps a job out of the queue, and stops its timeout: a user, an earlier job, or a table that is not there.
+HELD, AFTER, TABLES = "held", "after", "tables"
+PRIORITY_SECONDS = 600  # a point of priority is worth this much waiting, so no job waits for ever
 
 
 class Documents(Record):
-    """What never changes about a job. Away from the coordinator, it lacks other parties' parameters."""
+    """What only a rerun changes about a job. Away from the coordinator, it lacks other parties' parameters."""
 
     plan: Plan
     dsl: Json
@@ -28,6 +32,17 @@ class Output:
     kind: Literal["table", "model"]
     path: str  # under the home
     rows: int | None = None
+    original: str | None = None  # of a reused output: the path at which it was first written
+
+
+@dataclass(frozen=True)
+class Score:
+    """One number among an attempt's results, or the last point of a curve that grew."""
+
+    name: str
+    subject: str
+    split: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -38,6 +53,9 @@ class Cost:
     waiting_seconds: float | None = None  # for other members' messages
     cpu_seconds: float | None = None
     peak_memory_mb: float | None = None
+    sent_bytes: int | None = None
+    received_bytes: int | None = None
+    release: str | None = None  # of fedflow, that ran it
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,8 @@ class Exit:
     outputs: tuple[Output, ...] = ()
     cost: Cost | None = None
     traffic: Traffic | None = None
+    scores: tuple[Score, ...] = ()
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,10 +92,21 @@ class Attempt:
     cost: Cost | None = None
     outputs: tuple[Output, ...] = ()
     traffic: Traffic | None = None
+    scores: tuple[Score, ...] = ()
+    fingerprint: str | None = None  # of all that its outputs depend on at this site; see `scheduler/reuse.py`
 
     @property
     def key(self) -> tuple[str, Member, int]:
         return self.component, self.member, self.number
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The earlier run of a component whose outputs all members take over."""
+
+    job_id: str
+    attempt: int
+    required: bool = False  # if a member cannot, the job fails rather than runs the component
 
 
 @dataclass(frozen=True)
@@ -85,12 +116,19 @@ class Step:
     attempt: int = 0
     state: State = State.WAITING
     restarts: int = 0
+    retries: int = 0
+    not_before: float | None = None  # when the next retry may start
+    first_attempt: int = 0  # the checkpoints of attempts before this one are of other work
+    origin: Origin | None = None
+    looked: bool = False  # for an origin
+    bypassed: bool = False  # skipped because of a condition, its own or an earlier component's
 
 
 @dataclass(frozen=True)
 class Outcome:
     state: State
     cause: Cause | None = None
+    force: bool = False  # tasks get no grace period
 
 
 @dataclass(frozen=True)
@@ -100,6 +138,8 @@ class Reservation:
     ready: bool = False  # it has had room since the job arrived
     asked: bool = False  # the coordinator wants its slots
     held: bool = False
+    barred: bool = False  # its queue is paused, or was set to drain before the job arrived
+    since: float | None = None  # its place in the turns that initiators take
 
 
 @dataclass(frozen=True)
@@ -111,6 +151,7 @@ class Follower:
     reservation: Reservation = Reservation()
     closed: bool = False
     boot: str | None = None
+    gates: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -131,6 +172,12 @@ class Status:
     followers: dict[int, Follower] = field(default_factory=dict)
     heard: tuple[int, int] | None = None  # the epoch and revision of the newest snapshot
     boot: str | None = None  # names the run of this machine that holds the job's letters
+    gates: frozenset[str] = frozenset()  # this site's own
+    told_gates: frozenset[str] = frozenset()  # those of all sites, as the coordinator last told
+    paused: float | None = None  # since when the timeout has not been counting
+    run: int = 0  # raised by each rerun
+    queued: float | None = None  # when the last rerun joined the queue
+    remarks: tuple[str, ...] = ()  # what `on_success` did
 
 
 @dataclass(frozen=True)
@@ -157,8 +204,28 @@ class Job:
 
     @property
     def lane(self) -> tuple[int, ...]:
-        """Jobs that need the same sites queue behind each other, and behind no others."""
-        return () if self.party is None else self.plan.parties
+        """An initiator's jobs that need the same sites queue behind each other, and behind no others."""
+        return (self.coordinator,) if self.party is None else self.plan.parties
+
+    @property
+    def arrived(self) -> float:
+        return self.created if self.status.queued is None else self.status.queued
+
+    @property
+    def rank(self) -> float:
+        """The job's place among its initiator's: lowest first."""
+        return self.arrived - self.plan.priority * PRIORITY_SECONDS
+
+    @property
+    def gates(self) -> frozenset[str]:
+        """Those of all its sites."""
+        status = self.status
+        return status.gates.union(status.told_gates, *(follower.gates for follower in status.followers.values()))
+
+    @property
+    def is_resting(self) -> bool:
+        """No component is meant to be running."""
+        return all(step.state is not State.RUNNING for step in self.status.steps.values())
 
     @property
     def running_here(self) -> list[Attempt]:
@@ -211,8 +278,12 @@ def with_status(job: Job, **changes: Any) -> Job:
     return replace(job, status=replace(job.status, **changes))
 
 
-def halt(job: Job, state: State, cause: Cause | None) -> Job:
-    """Decide how the job ends, unless that is decided: the first cause stands."""
-    if job.status.outcome is not None:
-        return job
-    return with_status(job, outcome=Outcome(state, cause), confirmed=job.coordinating, phase="active")
+def with_step(job: Job, component: str, step: Step) -> Job:
+    return with_status(job, steps={**job.status.steps, component: step})
+
+
+def halt(job: Job, state: State, cause: Cause | None, *, force: bool = False) -> Job:
+    """Decide how the job ends, unless that is decided: the first cause stands. Force may still be added."""
+    if (outcome := job.status.outcome) is None:
+        return with_status(job, outcome=Outcome(state, cause, force), confirmed=job.coordinating, phase="active")
+    return with_status(job, outcome=replace(outcome, force=True)) if force and job.status.phase != "closed" else job

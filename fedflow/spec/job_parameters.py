@@ -1,26 +1,35 @@
 """Reads a conf's `job_parameters`: the settings of the job as a whole."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from fedflow.spec.conf import Roster, read_blocks
 from fedflow.spec.findings import Findings, show, unknown, whole_number
+from fedflow.spec.ids import JOB_ID
 from fedflow.spec.members import Member
-from fedflow.spec.plan import DEFAULT_TIMEOUT, Json
+from fedflow.spec.plan import DEFAULT_TIMEOUT, Json, Policy
+from fedflow.spec.validation import validate
 
-HONOURED = ("timeout", "task_cores", "task_parallelism", "job_type", "model_id", "model_version", "dsl_version")
-_ONLY_WHEN_OFF = {
-    "auto_retries": "automatic retries are not supported; set it to 0",
-    "inheritance_info": "reusing another job's outputs is not supported; remove it",
-}
+HONOURED = (
+    *("timeout", "task_cores", "task_parallelism", "job_type", "model_id", "model_version", "dsl_version"),
+    *("auto_retries", "auto_retry_delay", "inheritance_info", "wait_for_tables", "on_success"),
+)
 _ENGINE_TUNING = (
     *("computing_partitions", "computing_engine", "federation_engine", "storage_engine", "engines_address"),
     *("work_mode", "backend", "federated_mode", "federation_info", "federated_status_collect_type"),
     *("federated_data_exchange_type", "eggroll_run", "spark_run", "rabbitmq_run", "pulsar_run", "task_conf"),
-    *("adaptation_parameters", "auto_retry_delay", "assistant_role", "user", "roles", "role_parameters"),
+    *("adaptation_parameters", "assistant_role", "user", "roles", "role_parameters"),
 )
-_KNOWN = (*HONOURED, *_ONLY_WHEN_OFF, *_ENGINE_TUNING)
+_KNOWN = (*HONOURED, *_ENGINE_TUNING)
 _MAX_COUNT = 1_000_000
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    job_id: str
+    components: tuple[str, ...]
+    path: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,10 @@ class JobParameters:
     job_type: Literal["train", "predict"]
     model_id: str | None
     model_version: str | None
+    policy: Policy  # of the components that set none of their own
+    waits_for_tables: bool
+    inheritance: Inheritance | None
+    on_success: object  # can be read only against the plan
     paths: dict[str, str]  # where each honoured parameter was written, or else belongs
 
 
@@ -64,6 +77,9 @@ def read_job_parameters(conf: Json, roster: Roster, initiator: Member | None, fo
             found.note(paths[name], 'is not used, because job_type is not "predict"')
         return str(value) or None
 
+    if not isinstance(waits := values.get("wait_for_tables", False), bool):
+        found.fault(paths["wait_for_tables"], f"must be true or false, not {show(waits)}")
+
     return JobParameters(
         timeout=float(timeout),
         cores=count("task_cores") or 1,
@@ -71,8 +87,33 @@ def read_job_parameters(conf: Json, roster: Roster, initiator: Member | None, fo
         job_type="predict" if job_type == "predict" else "train",
         model_id=model("model_id"),
         model_version=model("model_version"),
+        policy=_policy(values, paths, found),
+        waits_for_tables=waits is True,
+        inheritance=_inheritance(values.get("inheritance_info"), paths["inheritance_info"], found),
+        on_success=values.get("on_success"),
         paths=paths,
     )
+
+
+def _policy(values: Json, paths: dict[str, str], found: Findings) -> Policy:
+    names = {"retries": "auto_retries", "retry_delay": "auto_retry_delay"}
+    policy, problems = validate(Policy, {field: values[name] for field, name in names.items() if name in values})
+    for problem in problems:
+        found.fault(paths[names[str(problem.steps[0])]], problem.message)
+    return policy or Policy()
+
+
+def _inheritance(value: object, path: str, found: Findings) -> Inheritance | None:
+    if not (block := found.block(value, path, ("job_id", "component_list"))):
+        return None
+    job_id, listed = str(block.get("job_id")), found.array(block.get("component_list"), f"{path}.component_list")
+    if not re.fullmatch(JOB_ID, job_id):
+        found.fault(f"{path}.job_id", f"must be the id of a job, not {show(block.get('job_id'))}")
+    elif not listed or not all(isinstance(name, str) for name in listed):
+        found.fault(f"{path}.component_list", "must list the components whose outputs this job takes over")
+    else:
+        return Inheritance(job_id, tuple(dict.fromkeys(listed)), path)
+    return None
 
 
 def _written(conf: Json, roster: Roster, initiator: Member | None, found: Findings) -> dict[str, tuple[str, Any]]:
@@ -87,9 +128,6 @@ def _written(conf: Json, roster: Roster, initiator: Member | None, found: Findin
             if name not in _KNOWN:
                 known = (*_KNOWN, "common", "role") if block.path == "conf.job_parameters" else _KNOWN
                 found.fault(path, unknown("job parameter", name, known))
-            elif name in _ONLY_WHEN_OFF:
-                if value and value != "0":
-                    found.fault(path, _ONLY_WHEN_OFF[name])
             elif name in _ENGINE_TUNING:
                 tuning.add(name)
             elif value is not None and str(written.setdefault(name, (path, value))[1]) != str(value):

@@ -18,6 +18,25 @@ class TableName(NamedTuple):
         return f"{self.namespace}.{self.name}"
 
 
+class JobOutput(NamedTuple):
+    """A table that an earlier job wrote. Each member reads its own."""
+
+    job_id: str
+    component: str
+    output: str | None  # None: the component's first
+
+    @property
+    def namespace(self) -> str:
+        return f"job {self.job_id}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.component}.{self.output}" if self.output else self.component
+
+    def __str__(self) -> str:
+        return f"{self.name} of {self.namespace}"
+
+
 class ParameterGroup(BaseModel):
     """A block of parameters, such as `init_param`. Unknown names are refused."""
 
@@ -58,8 +77,8 @@ class Parameters(ParameterGroup):
         """What the submitter should know, such as a method served by a stronger one. Paths start at this model."""
         return ()
 
-    def source_table(self) -> TableName | None:
-        """The uploaded table that the task reads, as its input `table`. The site pins its version."""
+    def source_table(self) -> TableName | JobOutput | None:
+        """The stored table that the task reads, as its input `table`. The site pins its version."""
         return None
 
 
@@ -106,6 +125,7 @@ class Module:
     takes_model: bool = False
     data_outputs: int = 1
     gives_model: bool = False
+    metrics: tuple[str, ...] = ()  # the scores and growing curves that conditions and sweeps may name
     messages: tuple[Message, ...] = ()
     members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
     agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups

@@ -1,5 +1,6 @@
 """A job as the scheduler sees it: the DSL and the conf, checked and free of FATE's spellings."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -12,6 +13,8 @@ Name = Annotated[str, StringConstraints(pattern=NAME)]
 JobId = Annotated[str, StringConstraints(pattern=JOB_ID)]
 SealKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 DEFAULT_TIMEOUT = 259_200.0
+MAX_PRIORITY = 100
+MAX_RETRIES = 100
 
 
 class Record(BaseModel):
@@ -24,6 +27,52 @@ class Source(Record):
     component: Name
     output: Name
     trained: bool = False  # an output of the job that trained the model, not of this job
+
+
+class Metric(Record):
+    """One number among a component's results, written as `evaluation.validate.auc`."""
+
+    component: Name
+    qualifiers: tuple[Name, ...] = ()  # the split or the scored component, where the name alone fits several
+    name: Name
+
+    def __str__(self) -> str:
+        return ".".join([self.component, *self.qualifiers, self.name])
+
+
+class Condition(Record):
+    metric: Metric
+    operator: Literal["<", "<=", "==", "!=", ">=", ">"]
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.metric} {self.operator} {self.value:.15g}"
+
+
+class Policy(Record):
+    """When a component's attempt is given up, and how often another follows."""
+
+    retries: int = Field(0, ge=0, le=MAX_RETRIES, description="How many more attempts follow failed ones.")
+    retry_delay: float = Field(1, ge=0, le=86_400, description="Seconds before the first retry. It then doubles.")
+    timeout: float | None = Field(None, gt=0, description="Seconds that one attempt may run.")
+    stall_seconds: float | None = Field(None, ge=2, description="How long an attempt may do nothing at all.")
+    retry_on_log: str | None = Field(
+        None, min_length=1, max_length=500, description="A line of the log that matches this ends the attempt."
+    )
+
+
+class SavedTable(Record):
+    source: Source
+    namespace: str
+    name: str
+
+
+class OnSuccess(Record):
+    """What the coordinator does, at its own site, as the job succeeds."""
+
+    tables: tuple[SavedTable, ...] = ()
+    model_tag: str | None = None
+    tag_when: Condition | None = None
 
 
 class Part(Record):
@@ -43,11 +92,19 @@ class Component(Record):
     data_outputs: tuple[Name, ...] = ()
     model_output: Name | None = None
     parts: tuple[Part, ...]
+    when: Condition | None = None
+    policy: Policy = Field(default_factory=Policy)
+
+    @property
+    def sources(self) -> frozenset[str]:
+        """The components whose outputs it reads."""
+        sources = [*(source for group in self.inputs.values() for source in group), self.model]
+        return frozenset(source.component for source in sources if source is not None and not source.trained)
 
     @property
     def upstream(self) -> frozenset[str]:
-        sources = [source for group in self.inputs.values() for source in group]
-        return frozenset(s.component for s in [*sources, self.model] if s is not None and not s.trained)
+        """The components that it waits for."""
+        return self.sources | {self.when.metric.component} if self.when else self.sources
 
     @property
     def runners(self) -> tuple[Member, ...]:
@@ -68,6 +125,11 @@ class Plan(Record):
     parallelism: int | None = Field(None, ge=1)  # components at once; None is no limit
     seed: int = Field(0, ge=0)
     seal_keys: dict[int, SealKey] = Field(default_factory=dict)  # of the other sites, as the coordinator pinned them
+    priority: int = Field(0, ge=-MAX_PRIORITY, le=MAX_PRIORITY)
+    waits_for_tables: bool = False
+    reuse: bool = False
+    after: JobId | None = None
+    on_success: OnSuccess | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -102,6 +164,14 @@ class Plan(Record):
     def component(self, name: str) -> Component | None:
         return next((component for component in self.components if component.name == name), None)
 
+    def downstream(self, names: Collection[str]) -> frozenset[str]:
+        """These components, and all that depend on them."""
+        found = set(names)
+        for component in self.components:
+            if component.upstream & found:
+                found.add(component.name)
+        return frozenset(found)
+
     def for_party(self, party: int) -> "Plan":
         """What that party's site may know: the graph, and no parameters but its own."""
 
@@ -109,4 +179,4 @@ class Plan(Record):
             return part if part.member.party == party else part.model_copy(update={"parameters": None})
 
         components = tuple(c.model_copy(update={"parts": tuple(map(visible, c.parts))}) for c in self.components)
-        return self.model_copy(update={"components": components})
+        return self.model_copy(update={"components": components, "after": None, "on_success": None})

@@ -3,14 +3,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from fedflow.spec.conditions import why_unreadable
 from fedflow.spec.conf import KEYS, Roster, check_version, read_initiator, read_roster
 from fedflow.spec.dsl import Node, read_dsl
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.findings import Findings, show
-from fedflow.spec.job_parameters import JobParameters, read_job_parameters
+from fedflow.spec.job_parameters import Inheritance, JobParameters, read_job_parameters
 from fedflow.spec.module import Module
+from fedflow.spec.on_success import read_on_success
 from fedflow.spec.parts import blocks_by_component, read_parts
-from fedflow.spec.plan import Component, Json, Part, Plan
+from fedflow.spec.plan import Component, Json, Part, Plan, Policy
+from fedflow.spec.policies import read_policy
 from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
 from fedflow.spec.views import conf_for_member, conf_for_party
 
@@ -31,6 +34,7 @@ class Planned:
     plan: Plan
     dsl: Json  # the one that will run
     notes: tuple[Remark, ...]
+    inheritance: Inheritance | None  # for the caller to check against that job
 
 
 def plan_job(
@@ -69,7 +73,8 @@ def plan_job(
     for node in nodes:
         if module := node.module:
             inherited = inherited_parameters(trained_plan, node.name, module) if trained_plan else {}
-            readable.append((node, module, read_parts(node, module, blocks[node.name], inherited, roster, found)))
+            parts = read_parts(node, module, blocks[node.name], inherited, roster, found)
+            readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))
     if found.faults or initiator is None or not isinstance(graph, dict):
         raise found.refuse("The job")
 
@@ -83,8 +88,13 @@ def plan_job(
         cores=job.cores,
         parallelism=job.parallelism,
         seed=seed,
+        waits_for_tables=job.waits_for_tables,
     )
-    return Planned(plan, graph, tuple(found.notes))
+    _check_across_sites(plan, nodes, local_party, found)
+    on_success = read_on_success(job.on_success, job.paths["on_success"], plan, modules, local_party, found)
+    if found.faults:
+        raise found.refuse("The job")
+    return Planned(plan.model_copy(update={"on_success": on_success}), graph, tuple(found.notes), job.inheritance)
 
 
 def wanted_model(conf: object) -> tuple[str | None, str] | None:
@@ -94,6 +104,15 @@ def wanted_model(conf: object) -> tuple[str | None, str] | None:
     roster = read_roster(document, ignored, None, ())
     job = read_job_parameters(document, roster, read_initiator(document, roster, ignored, None), ignored)
     return (job.model_id, job.model_version) if job.job_type == "predict" and job.model_version else None
+
+
+def _check_across_sites(plan: Plan, nodes: list[Node], local_party: int | None, found: Findings) -> None:
+    for node, component in zip(nodes, plan.components, strict=True):
+        measured = node.when and plan.component(node.when.metric.component)
+        if node.when and measured and (problem := why_unreadable(node.when.metric, measured, local_party)):
+            found.fault(f"{node.path}.when", problem)
+        if component.policy.retry_on_log and any(local_party not in (None, m.party) for m in component.runners):
+            found.note(f"{node.path}.retry_on_log", "another site watches its log only if it sets peer_log_patterns")
 
 
 def _choose_dsl(conf: Json, dsl: object, found: Findings) -> tuple[object, str]:
@@ -117,7 +136,10 @@ def _derive_dsl(trained: Trained, modules: Mapping[str, Module], found: Findings
 
 
 def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: Findings) -> Trained | None:
-    path, advice = job.paths["model_version"], "use the id of a training job that succeeded, or a deployed version"
+    path, advice = (
+        job.paths["model_version"],
+        "use the id of a training job that succeeded, a deployed version or a model tag",
+    )
     if trained is None:
         problem = f"this site has no model {show(job.model_version)}" if job.model_version else "is missing"
         found.fault(path, f"{problem}; {advice}")
@@ -138,7 +160,7 @@ def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: 
     return trained
 
 
-def _component(node: Node, module: Module, parts: tuple[Part, ...]) -> Component:
+def _component(node: Node, module: Module, parts: tuple[Part, ...], policy: Policy) -> Component:
     return Component(
         name=node.name,
         module=module.name,
@@ -148,4 +170,6 @@ def _component(node: Node, module: Module, parts: tuple[Part, ...]) -> Component
         data_outputs=node.data_outputs,
         model_output=node.model_output,
         parts=parts,
+        when=node.when,
+        policy=policy,
     )

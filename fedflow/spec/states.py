@@ -23,11 +23,12 @@ _ENDS = frozenset({State.SUCCESS, State.FAILED, State.CANCELED, State.TIMEOUT})
 
 # `waiting` may reach any end directly: a site can hear of a peer's result without having heard of its start.
 TRANSITIONS: dict[State, frozenset[State]] = {
-    State.WAITING: _ENDS | {State.RUNNING, State.SKIPPED},
+    State.WAITING: _ENDS | {State.RUNNING, State.SUSPENDED, State.SKIPPED},
     State.RUNNING: _ENDS | {State.SUSPENDED},
-    State.SUSPENDED: _ENDS | {State.RUNNING},
+    State.SUSPENDED: _ENDS | {State.WAITING, State.RUNNING},
 }
 
 
-def is_legal(before: State, after: State) -> bool:
-    return after in TRANSITIONS.get(before, ())
+def is_legal(before: State, after: State, *, rerun: bool = False) -> bool:
+    """Only a rerun takes a job out of its end state, and nothing takes an attempt out of its own."""
+    return (rerun and after is State.WAITING) or after in TRANSITIONS.get(before, ())

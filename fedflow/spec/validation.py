@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from fedflow.spec.findings import show, unknown
-from fedflow.spec.module import Parameters
 from fedflow.spec.plan import Json
 
+Model = TypeVar("Model", bound=BaseModel)
 Steps = tuple[str | int, ...]
 
 
@@ -20,7 +20,7 @@ class Problem:
     kind: Literal["unknown", "missing", "wrong"]
 
 
-def validate(model: type[Parameters], values: Json) -> tuple[Parameters | None, list[Problem]]:
+def validate(model: type[Model], values: Json) -> tuple[Model | None, list[Problem]]:
     try:
         return model.model_validate(values), []
     except ValidationError as error:

@@ -32,4 +32,6 @@ def _view(conf: Json, plan: Plan, members: Sequence[Member]) -> Json:
             if own := merge(block.values for block in blocks if member in block.members and not block.shared):
                 view[section]["role"].setdefault(member.role, {})[str(roster.indexes[member])] = own
     view["job_parameters"]["common"].pop("role_parameters", None)  # where FATE keeps a copy of every party's own
+    if all(member.party != plan.initiator.party for member in members):
+        view["job_parameters"]["common"].pop("on_success", None)  # it names the initiator's tables
     return view

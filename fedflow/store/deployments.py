@@ -24,3 +24,9 @@ def add(db: Database, deployment: Deployment) -> None:
 def find(db: Database, version: str) -> Deployment | None:
     row = db.row(DeploymentRow.select().where(DeploymentRow.version == version))
     return Deployment(row["version"], row["job_id"], json.loads(row["dsl"]), row["created"]) if row else None
+
+
+def of_job(db: Database, job_id: str) -> list[str]:
+    """The versions that were deployed from a training job."""
+    query = DeploymentRow.select(DeploymentRow.version).where(DeploymentRow.job_id == job_id)
+    return [row["version"] for row in db.rows(query.order_by(DeploymentRow.version))]

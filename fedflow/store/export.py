@@ -27,6 +27,16 @@ def csv_chunks(parquet: Path, limit: int | None = None) -> Iterator[bytes]:
             yield _csv(zip(*map(_csv_column, batch.columns), strict=True))
 
 
+def describe(parquet: Path) -> tuple[int, tuple[tuple[str, str], ...]]:
+    """The number of rows, and each column's name and type in the words of an upload."""
+    with pq.ParquetFile(parquet) as file:
+        return file.metadata.num_rows, tuple((field.name, _kind(field.type)) for field in file.schema_arrow)
+
+
+def _kind(stored: pa.DataType) -> str:
+    return "integer" if pa.types.is_integer(stored) else "number" if pa.types.is_floating(stored) else "text"
+
+
 def preview(parquet: Path, offset: int, limit: int) -> tuple[list[str], list[list[Any]]]:
     """The column names and a page of rows, in values that any JSON reader keeps exact."""
     with pq.ParquetFile(parquet) as file:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import secrets
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from fedflow.spec.errors import Conflict, NotFound
 from fedflow.spec.ids import SUFFIXES, next_job_id
-from fedflow.spec.job import Attempt, Documents, Job, Status
+from fedflow.spec.job import AFTER, Attempt, Documents, Job, Status
 from fedflow.spec.plan import Plan
 from fedflow.spec.states import State, is_legal
 from fedflow.store.database import Database
@@ -50,18 +50,25 @@ def insert(db: Database, job: Job, documents: Documents, idempotency: Idempotenc
         "coordinator": job.coordinator,
         "job_type": job.plan.job_type,
         "keywords": keywords(job, ""),
-        "lane": _lane(job),
+        "lane": lane(job),
+        "trained_by": job.plan.trained_by,
         "created": job.created,
         "note": "",
         "idempotency_key": idempotency and idempotency.key,
         "request_digest": idempotency and idempotency.request,
     }
-    texts = {name: json.dumps(getattr(documents, name)) for name in ("dsl", "conf", "pipeline_dsl")}
     with db.writing():
         db.change(JobRow.insert(**row, **_status_columns(job)))
-        db.change(DocumentsRow.insert(job_id=job.id, plan=documents.plan.model_dump_json(), **texts))
+        put_documents(db, job.id, documents)
         _insert_all(db, AttemptRow, [_attempt_row(job.id, attempt) for attempt in job.attempts])
         _insert_all(db, EventRow, [_event(job.id, job.created, job.status.state)])
+
+
+def put_documents(db: Database, job_id: str, documents: Documents) -> None:
+    texts = {name: json.dumps(getattr(documents, name)) for name in ("dsl", "conf", "pipeline_dsl")}
+    row = DocumentsRow.insert(job_id=job_id, plan=documents.plan.model_dump_json(), **texts)
+    with db.writing():
+        db.change(row.on_conflict_replace())
 
 
 def save(db: Database, before: Job, after: Job, now: float) -> Job:
@@ -76,7 +83,7 @@ def save(db: Database, before: Job, after: Job, now: float) -> Job:
             (added if old is None else changed).append(_attempt_row(after.id, attempt))
             if _moves(old.state if old else State.WAITING, attempt.state, f"{attempt.component} of job {after.id}"):
                 events.append(_event(after.id, now, attempt.state, attempt))
-    if _moves(before.status.state, after.status.state, f"Job {after.id}"):
+    if _moves(before.status.state, after.status.state, f"Job {after.id}", rerun=after.status.run > before.status.run):
         events.insert(len(events) if after.status.state.ended else 0, _event(after.id, now, after.status.state))
 
     with db.writing():
@@ -129,38 +136,18 @@ def submitted_with(db: Database, key: str) -> tuple[str, str] | None:
     return (row["id"], row["request_digest"]) if row else None
 
 
-def due(db: Database, now: float, window: int) -> Mapping[str, int]:
-    """The jobs that a tick must look at, with their versions.
-
-    Those are the active ones, enough parked ones to give each lane `window` waiting jobs, and any that have
-    run out of time while parked.
-    """
-    brief = JobRow.select(JobRow.id, JobRow.version, JobRow.lane, JobRow.state, JobRow.party, JobRow.coordinator)
-    rows = db.rows(brief.where(JobRow.phase == "active"))
-    waiting = Counter(r["lane"] for r in rows if r["state"] == State.WAITING and r["party"] in (None, r["coordinator"]))
-    parked, lane = brief.where(JobRow.phase == "parked"), ""
-    while heads := db.rows(parked.where(JobRow.lane > lane).order_by(JobRow.lane, JobRow.id).limit(window)):
-        lane = heads[0]["lane"]
-        rows += [row for row in heads if row["lane"] == lane][: max(0, window - waiting[lane])]
-    if lane:
-        rows += db.rows(parked.where(JobRow.deadline <= now).limit(_BATCH))
-    return {row["id"]: row["version"] for row in rows}
+def predicting_with(db: Database, job_id: str) -> list[str]:
+    """The open jobs that use this one's model."""
+    query = JobRow.select(JobRow.id).where(JobRow.trained_by == job_id, JobRow.duration.is_null())
+    return [row["id"] for row in db.rows(query.order_by(JobRow.id).limit(_BATCH))]
 
 
-def waiting_ahead(db: Database, job: Job, enough: int) -> int:
-    """How many waiting jobs need the same sites and come first. Counting stops soon after `enough`."""
-    older = (JobRow.lane == _lane(job), JobRow.id < job.id)
-    parked = db.count(JobRow.select(JobRow.id).where(*older, JobRow.phase == "parked").limit(enough + 1))
-    active = db.rows(JobRow.select(JobRow.state).where(*older, JobRow.phase == "active"))
-    return parked + sum(row["state"] == State.WAITING for row in active)
+def keywords(job: Job, labels: str) -> str:
+    return " ".join([job.id, *job.plan.modules, *map(str, job.plan.parties), labels]).casefold()
 
 
-def keywords(job: Job, note: str) -> str:
-    return " ".join([job.id, *job.plan.modules, *map(str, job.plan.parties), note]).casefold()
-
-
-def _moves(before: State, after: State, subject: str) -> bool:
-    if before is not after and not is_legal(before, after):
+def _moves(before: State, after: State, subject: str, *, rerun: bool = False) -> bool:
+    if before is not after and not is_legal(before, after, rerun=rerun):
         raise Conflict(f"{subject} cannot go from {before} to {after}.")
     return before is not after
 
@@ -175,7 +162,7 @@ def _job(rows: list[dict[str, Any]], plan: Plan) -> Job:
     return Job(row["id"], plan, row["party"], row["created"], status, tuple(attempts), row["version"])
 
 
-def _lane(job: Job) -> str:
+def lane(job: Job) -> str:
     return hashlib.sha256(repr(job.lane).encode()).hexdigest()[:32]
 
 
@@ -186,6 +173,8 @@ def _status_columns(job: Job) -> dict[str, Any]:
         "state": job.shown_state.value,
         "phase": status.phase,
         "deadline": status.deadline,
+        "place": job.rank,
+        "awaits": job.plan.after if AFTER in status.gates else None,
         "duration": None if status.ended is None else status.ended - job.created,
     }
 

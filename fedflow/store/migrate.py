@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import peewee as pw
+from playhouse.migrate import SchemaMigrator
 
 from fedflow import bundled
 from fedflow.spec.errors import Conflict
@@ -33,3 +34,22 @@ def create_tables(db: pw.Database, tables: Iterable[Any]) -> None:
         for index in table._meta.fields_to_index():
             if index._name not in present:
                 db.execute(table._schema._create_index(index, safe=False))
+
+
+def add_columns(db: pw.Database, table: str, **columns: pw.Field[Any]) -> None:
+    """They must allow null. Like the rest, it passes over what an earlier run has done."""
+    present = {column.name for column in db.get_columns(table)}
+    for name, column in columns.items():
+        if name not in present:
+            SchemaMigrator.from_database(db).add_column(table, name, column).run()
+
+
+def add_index(db: pw.Database, table: str, name: str, columns: Iterable[str], *, unique: bool = False) -> None:
+    if name not in {index.name for index in db.get_indexes(table)}:
+        target = pw.Table(table)
+        db.execute(pw.Index(name, target, [pw.Entity(column) for column in columns], unique=unique))
+
+
+def drop_index(db: pw.Database, table: str, name: str) -> None:
+    if name in {index.name for index in db.get_indexes(table)}:
+        SchemaMigrator.from_database(db).drop_index(table, name).run()

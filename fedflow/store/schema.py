@@ -25,13 +25,14 @@ class SiteRow(Row):
     epoch = pw.BigIntegerField()  # raised by each scheduler that takes the lease; fences the ones before
     holder = Document(null=True)
     renewals = pw.BigIntegerField()
+    queue = Document(null=True)  # what the operator has changed while running; see `queue.py`
 
     class Meta:
         table_name = "site"
 
 
 class JobRow(Row):
-    """`status` is the truth. The columns after it repeat parts of it, to be searched and sorted."""
+    """`status` is the truth. The columns from `state` to `trained_by` repeat it or the plan, for searches."""
 
     id = pw.CharField(25, primary_key=True)
     version = pw.BigIntegerField()
@@ -49,15 +50,53 @@ class JobRow(Row):
     phase = pw.CharField(8)
     deadline = pw.DoubleField()
     duration = pw.DoubleField(null=True)
+    place = pw.DoubleField(null=True)  # in its lane
+    awaits = pw.CharField(25, null=True)  # the job that it follows, until that has ended
+    trained_by = pw.CharField(25, null=True)
+    name = pw.CharField(100, null=True)
+    pinned = pw.BooleanField(null=True)
 
     class Meta:
         table_name = "job"
         indexes = (
-            (("phase", "lane", "id"), False),
+            (("phase", "lane", "place", "id"), False),
+            (("phase", "awaits"), False),
+            (("trained_by",), False),
+            (("name",), True),
             (("phase", "deadline"), False),
             (("state", "id"), False),
             (("duration", "id"), False),
         )
+
+
+class JobTagRow(Row):
+    tag = pw.CharField(100)
+    job_id = pw.CharField(25, index=True)
+
+    class Meta:
+        table_name = "job_tag"
+        primary_key = pw.CompositeKey("tag", "job_id")
+
+
+class ReusableRow(Row):
+    """The newest run of a component that had this fingerprint, among the jobs that this site coordinates."""
+
+    fingerprint = pw.CharField(64, primary_key=True)
+    job_id = pw.CharField(25, index=True)
+    attempt = pw.IntegerField()
+
+    class Meta:
+        table_name = "reusable"
+
+
+class ModelTagRow(Row):
+    name = pw.CharField(100, primary_key=True)
+    version = pw.CharField(25)
+    job_id = pw.CharField(25, index=True)  # that trained it
+    moved = pw.DoubleField()
+
+    class Meta:
+        table_name = "model_tag"
 
 
 class DocumentsRow(Row):
@@ -163,18 +202,3 @@ class PassRow(Row):
 
     class Meta:
         table_name = "pass"
-
-
-TABLES = (
-    PassRow,
-    SiteRow,
-    JobRow,
-    DocumentsRow,
-    AttemptRow,
-    EventRow,
-    TableVersionRow,
-    TableNameRow,
-    PinRow,
-    DeploymentRow,
-    PeerRow,
-)

@@ -28,7 +28,7 @@ def discard_outputs(home: Home, key: AttemptKey) -> None:
     """Of an attempt that has ended without success. Its log, results and checkpoints stay."""
     shutil.rmtree(home.output_tables(key), ignore_errors=True)
     home.output_model(key).unlink(missing_ok=True)
-    for folder in (home.attempt(key), home.checkpoints(key), home.output_model(key).parent):
+    for folder in (home.attempt(key), *home.attempt(key).parent.glob("checkpoints*"), home.output_model(key).parent):
         for path in folder.glob(".*.partial"):
             path.unlink(missing_ok=True)
 

@@ -56,6 +56,9 @@ class Settings(BaseModel):
     stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
     task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
+    peer_log_patterns: bool = Field(
+        False, description="Whether another party's `retry_on_log` is tried on this site's logs; it learns of a match."
+    )
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
 
     @model_validator(mode="after")

@@ -1,11 +1,13 @@
 """Uploaded tables: immutable versions, the names that point at them, and the versions that jobs have pinned."""
 
 import json
+import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fedflow.home import Home
+from fedflow.home import Home, link
 from fedflow.spec.errors import Conflict
 from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
@@ -33,18 +35,25 @@ def add(db: Database, version: Version, *, replace: bool) -> None:
     with db.writing():
         if not replace:
             refuse_existing(db, version.table)
-        db.change(
-            TableVersionRow.insert(
-                id=version.id,
-                namespace=namespace,
-                name=name,
-                created=version.created,
-                row_count=version.rows,
-                size=version.size,
-                columns=json.dumps(version.columns),
-            )
-        )
+        add_unnamed(db, version)
         db.change(TableNameRow.insert(namespace=namespace, name=name, version_id=version.id).on_conflict_replace())
+
+
+def add_unnamed(db: Database, version: Version) -> None:
+    """A version that only pins can reach."""
+    row = {"id": version.id, **version.table._asdict(), "created": version.created, "size": version.size}
+    with db.writing():
+        db.change(TableVersionRow.insert(**row, row_count=version.rows, columns=json.dumps(version.columns)))
+
+
+def from_output(home: Home, output: Path, table: TableName, now: float) -> Version:
+    """Put a task's output in place as a version, which then outlives the job's files."""
+    from fedflow.store import export  # it loads pyarrow, which an idle site does without
+
+    version_id = secrets.token_hex(16)
+    link(output, stored := path(home, version_id))
+    rows, columns = export.describe(stored)
+    return Version(version_id, table, now, rows, stored.stat().st_size, columns)
 
 
 def refuse_existing(db: Database, table: TableName) -> None:
@@ -67,6 +76,11 @@ def pin(db: Database, job_id: str, component: str, member: Member, version: Vers
     with db.writing():
         place = {"job_id": job_id, "component": component, "role": member.role, "party": member.party}
         db.change(PinRow.insert(**place, version_id=version.id))
+
+
+def unpin(db: Database, job_id: str, components: Collection[str]) -> None:
+    with db.writing():
+        db.change(PinRow.delete().where(PinRow.job_id == job_id, PinRow.component.in_(list(components))))
 
 
 def pinned(db: Database, job_id: str) -> dict[tuple[str, Member], Version]:

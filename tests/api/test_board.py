@@ -84,7 +84,7 @@ def test_jobs_are_found_by_note_module_id_and_state(alone, probe, pipeline):
         alone.upload(name)
     first, second, third = alone.submit(probe), alone.submit(pipeline), alone.submit(probe)
     alone.succeed(first)
-    alone.http.put(f"/api/v1/jobs/{third}/note", json={"note": "Größe 100% 'best'"})
+    alone.http.patch(f"/api/v1/jobs/{third}", json={"note": "Größe 100% 'best'"})
 
     def found(**query):
         page = alone.http.get("/api/v1/jobs", query_string=query).json

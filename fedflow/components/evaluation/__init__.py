@@ -18,6 +18,7 @@ _METRICS = {
         "root_mean_squared_error",
     ),
 }
+_CHARTS = ("roc", "lift", "gain", "confusion_mat")
 _ALIASES = {
     **dict.fromkeys(("l1", "mae", "regression_l1"), "mean_absolute_error"),
     **dict.fromkeys(("l2", "mse", "regression_l2", "regression"), "mean_squared_error"),
@@ -72,4 +73,5 @@ MODULE = Module(
     roles={"guest": "fedflow.components.evaluation.task:run", "host": "fedflow.components.evaluation.task:run"},
     inputs=("data",),
     many_sources=True,
+    metrics=tuple(name for name in (*_METRICS["binary"], *_METRICS["regression"]) if name not in _CHARTS),
 )

@@ -22,6 +22,7 @@ MODULE = Module(
     inputs=("train_data", "validate_data", "test_data"),
     takes_model=True,
     gives_model=True,
+    metrics=("loss",),
     messages=MESSAGES,
     agreed=AGREED,
     review=review,

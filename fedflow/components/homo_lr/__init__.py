@@ -55,6 +55,7 @@ MODULE = Module(
     inputs=("train_data", "validate_data", "test_data"),
     takes_model=True,
     gives_model=True,
+    metrics=("loss",),
     messages=(
         Message("columns", "guest", "host", "the names of the guest's feature columns"),
         *SECURE_SUM_MESSAGES,

@@ -13,6 +13,7 @@ MODULE = Module(
     },
     required_roles=("guest", "host"),
     inputs=("data",),
+    metrics=("intersect_num", "intersect_rate"),
     messages=(
         Message("guest_ids", "guest", "host", "blinded ids, and so how many rows the guest has"),
         Message("host_ids", "host", "guest", "blinded ids, and so how many rows the host has"),

@@ -21,6 +21,7 @@ MODULE = Module(
     inputs=("data",),
     needs_input=False,
     many_sources=True,
+    metrics=("rounds", "bytes", "median_round_ms"),
     messages=(
         Message("ping", "guest", "host", "random bytes"),
         Message("pong", "host", "guest", "the guest's own random bytes"),

@@ -1,17 +1,31 @@
-"""Reader: brings an uploaded table into a job."""
+"""Reader: brings an uploaded table, or an earlier job's output, into a job."""
 
-from pydantic import AliasChoices, Field, ValidationInfo, field_validator
+from typing import Self
 
-from fedflow.spec.module import Module, ParameterGroup, Parameters, TableName
+from pydantic import AliasChoices, Field, ValidationInfo, field_validator, model_validator
+
+from fedflow.spec.module import JobOutput, Module, ParameterGroup, Parameters, TableName
+from fedflow.spec.plan import JobId, Name
 
 
 class TableParam(ParameterGroup):
-    namespace: str = Field(min_length=1, description="The namespace that the table was uploaded to.")
-    name: str = Field(
+    namespace: str | None = Field(None, min_length=1, description="The namespace that the table was uploaded to.")
+    name: str | None = Field(
+        None,
         min_length=1,
         validation_alias=AliasChoices("name", "table_name"),
         description="The table's name. It may also be spelt table_name.",
     )
+    job_id: JobId | None = Field(None, description="Instead: an earlier job of the same initiator.")
+    component_name: Name | None = Field(None, description="That job's component. Each member reads its own output.")
+    data_name: Name | None = Field(None, description="Which of its data outputs; by default the first.")
+
+    @model_validator(mode="after")
+    def _is_one_form(self) -> Self:
+        given = {name for name, value in self if value is not None}
+        if given != {"namespace", "name"} and given - {"data_name"} != {"job_id", "component_name"}:
+            raise ValueError("give namespace and name, or job_id, component_name and perhaps data_name")
+        return self
 
 
 class ReaderParameters(Parameters):
@@ -24,13 +38,18 @@ class ReaderParameters(Parameters):
             raise ValueError('no table is given; add "table": {"namespace": ..., "name": ...} for this member')
         return table
 
-    def source_table(self) -> TableName | None:
-        return TableName(self.table.namespace, self.table.name) if self.table and self.need_run else None
+    def source_table(self) -> TableName | JobOutput | None:
+        match self.table if self.need_run else None:
+            case TableParam(namespace=str(namespace), name=str(name)):
+                return TableName(namespace, name)
+            case TableParam(job_id=str(job_id), component_name=str(component), data_name=output):
+                return JobOutput(job_id, component, output)
+        return None
 
 
 MODULE = Module(
     name="Reader",
-    summary="Brings a table that was uploaded at this party into the job.",
+    summary="Brings in a table that was uploaded at this party, or this party's share of an earlier job's output.",
     parameters=ReaderParameters,
     roles=dict.fromkeys(("guest", "host", "local"), "fedflow.components.reader.task:run"),
     needs_input=False,

@@ -5,7 +5,7 @@ import { Confirm } from "./confirm.js";
 /** The button that changes a job's note. */
 export function EditNote({ job, onSaved, class: kind }) {
   const field = useRef();
-  const save = () => send("PUT", `/jobs/${job.job_id}/note`, { note: field.current.value }).then(onSaved);
+  const save = () => send("PATCH", `/jobs/${job.job_id}`, { note: field.current.value }).then(onSaved);
   return html`<${Confirm} label=${job.note ? "Edit note" : "Add note"} class=${kind} title="Note on job ${job.job_id}"
     confirm="Save" onConfirm=${save}>
     <label class="field">Note (it stays at this site)

@@ -1,0 +1,84 @@
+"""Routes that stop, suspend, resume and rerun jobs."""
+
+from typing import Any
+
+from pydantic import Field
+
+from fedflow.api import presenting, views
+from fedflow.api.routing import route
+from fedflow.services import control, references, reruns
+from fedflow.services.arguments import Arguments, Label
+from fedflow.services.site import Site
+from fedflow.spec.states import State
+
+
+class Force(Arguments):
+    force: bool = Field(False, description="Kill the tasks at once, without the grace period.")
+
+
+class Choice(Arguments):
+    """The jobs that meet all that is given."""
+
+    jobs: tuple[str, ...] = Field((), max_length=10_000, description="Names, ids, or unique starts or ends of ids.")
+    states: tuple[State, ...] = ()
+    tag: Label | None = None
+
+    def select(self, site: Site) -> references.Selection:
+        return references.select(site, self.jobs, self.states, self.tag)
+
+
+class StopChoice(Force, Choice):
+    pass
+
+
+class Rerun(Arguments):
+    component: str | None = Field(None, description="Run this one and all after it again, even if they succeeded.")
+    parameters: dict[str, Any] = Field(
+        default_factory=dict, description='Changes, such as {"lr.alpha": 0.1} or {"host[0].reader.table.name": "b"}.'
+    )
+
+
+@route("POST", "jobs/<job_id>/stop")
+def stop_job(site: Site, job_id: str, body: Force) -> views.Stopped:
+    """Stop a job on every party.
+
+    A job that has ended keeps its state.
+    """
+    job, stopped = control.stop(site, job_id, force=body.force)
+    message = control.describe_stop(job, stopped)
+    return views.Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=message)
+
+
+@route("POST", "jobs/stop")
+def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
+    """Stop several jobs.
+
+    A name that fits no job is reported, and the rest are stopped.
+    """
+    selection = body.select(site)
+    items = [
+        views.Outcome(job_id=job.id, done=stopped, message=control.describe_stop(job, stopped))
+        for job, stopped in control.stop_all(site, selection.ids, force=body.force)
+    ]
+    return views.Outcomes(items=items, unknown=selection.unknown)
+
+
+@route("POST", "jobs/<job_id>/suspend")
+def suspend_job(site: Site, job_id: str) -> views.Job:
+    """Suspend a job at its next checkpoint or component boundary, and free its slots.
+
+    A job that has not started is held.
+    """
+    return presenting.job_detail(site, control.suspend(site, job_id))
+
+
+@route("POST", "jobs/<job_id>/resume")
+def resume_job(site: Site, job_id: str) -> views.Job:
+    """Resume a suspended job, or release a held one."""
+    return presenting.job_detail(site, control.resume(site, job_id))
+
+
+@route("POST", "jobs/<job_id>/rerun")
+def rerun_job(site: Site, job_id: str, body: Rerun) -> views.Submitted:
+    """Run a job that has ended again, keeping what succeeded and has not changed."""
+    return presenting.submitted(site, reruns.start(site, job_id, body.component, body.parameters))

@@ -1,0 +1,129 @@
+"""Let a component take over the outputs of an earlier job's.
+
+A site's fingerprint of a component covers all that its outputs depend on there. The coordinator finds an earlier run
+by its own fingerprint, and names it as the origin. Each site compares the origin's fingerprint with its own, and
+answers only with success or "changed". So all members take their shares from one run, or none does.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from fedflow import __version__
+from fedflow.home import AttemptKey, Home, link, publish
+from fedflow.logs import line
+from fedflow.scheduler import steps
+from fedflow.scheduler.admission import is_admitted
+from fedflow.scheduler.assign import find_output
+from fedflow.spec.job import Attempt, Exit, Job, Origin, Output, with_step
+from fedflow.spec.members import Member
+from fedflow.spec.plan import Component, Json, Source
+from fedflow.spec.states import State
+from fedflow.store import jobs, reusable, tables
+from fedflow.store.database import Database
+
+
+def definition(component: Component) -> Json:
+    """What the plan says of a component that bears on its outputs."""
+    return component.model_dump(mode="json", exclude={"when", "policy"})
+
+
+def fingerprint(db: Database, job: Job, component: Component) -> str:
+    """The components that it reads from must be done."""
+
+    def identity(source: Source, member: Member, kind: str) -> str | None:
+        holder = jobs.load(db, [job.plan.trained_by or ""]).get(job.plan.trained_by or "") if source.trained else job
+        output = find_output(holder, source, member, kind) if holder else None
+        return output.original or output.path if output else None
+
+    local = [member for member in component.runners if job.hosts(member.party)]
+    pinned = tables.pinned(db, job.id) if not component.inputs else {}
+    inputs = [
+        [
+            {name: [identity(s, member, "table") for s in group] for name, group in component.inputs.items()},
+            component.model and identity(component.model, member, "model"),
+            (version := pinned.get((component.name, member))) and version.id,
+        ]
+        for member in local
+    ]
+    whole = [__version__, job.plan.initiator, job.plan.members, definition(component), inputs]
+    return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+
+
+def choose(db: Database, current: Iterable[Job]) -> list[Job]:
+    """At the coordinator: find an origin for each component that is next, or wait for a job that is making one."""
+    result = {job.id: job for job in current}
+    running = [job for job in result.values() if job.coordinating and _is_working(job)]
+    for job in [job for job in running if job.plan.reuse]:
+        for component in job.plan.components:
+            step = job.status.steps[component.name]
+            if step.looked or not steps.is_next(job, component):
+                continue
+            origin = None
+            if _is_worth_reusing(component):
+                mark = fingerprint(db, job, component)
+                origin = reusable.find(db, mark)
+                if origin is None and any(_is_making(db, result[other.id], component, mark) for other in running):
+                    continue
+            job = result[job.id] = with_step(job, component.name, replace(step, origin=origin, looked=True))
+    return list(result.values())
+
+
+def offer(db: Database, before: Job, job: Job) -> None:
+    """At the coordinator, in the transaction that stores `job`: note the components that have just succeeded."""
+    for component in job.plan.components:
+        step = job.status.steps[component.name]
+        succeeded = step.state is State.SUCCESS and before.status.steps[component.name].state is not State.SUCCESS
+        if succeeded and _is_worth_reusing(component):
+            reusable.put(db, fingerprint(db, job, component), Origin(job.id, step.attempt))
+
+
+def take_over(db: Database, home: Home, job: Job, key: AttemptKey, origin: Origin) -> Exit:
+    """Stands in for the attempt's process. The files get second names, so that they outlive the origin."""
+    component = job.plan.component(key.component)
+    assert component  # attempts are made from the plan
+    earlier = jobs.load(db, [origin.job_id]).get(origin.job_id)
+    wanted = (key.component, key.member, origin.attempt)
+    attempt = next((a for a in earlier.attempts if a.key == wanted), None) if earlier else None
+    exit = Exit("changed")
+    if attempt and attempt.state is State.SUCCESS and attempt.fingerprint == fingerprint(db, job, component):
+        with suppress(FileNotFoundError):
+            exit = _link(home, attempt, key._replace(job_id=origin.job_id, attempt=origin.attempt), key)
+    with publish(home.log(key), durable=False) as file:
+        verb = "Could not take over" if exit.code else "Took over"
+        file.write(line(f"{verb} the outputs of attempt {origin.attempt} of job {origin.job_id}").encode())
+    return exit
+
+
+def _link(home: Home, attempt: Attempt, source: AttemptKey, key: AttemptKey) -> Exit:
+    outputs: list[Output] = []
+    for output in attempt.outputs:
+        target = home.output_model(key) if output.kind == "model" else home.output_table(key, output.name)
+        link(home.root / output.path, target)
+        outputs.append(
+            replace(output, path=str(target.relative_to(home.root)), original=output.original or output.path)
+        )
+    for place in (home.results, home.summary):
+        if place(source).exists():
+            link(place(source), place(key))
+    return Exit(outputs=tuple(outputs), scores=attempt.scores)
+
+
+def _is_working(job: Job) -> bool:
+    """Only a job that holds all its slots is waited for, so no wait can close a circle."""
+    return job.status.outcome is None and not job.gates and is_admitted(job)
+
+
+def _is_worth_reusing(component: Component) -> bool:
+    """A component with no input only reads a table, which is quick, and shows a site whether that has changed."""
+    return bool(component.runners) and bool(component.inputs or component.model)
+
+
+def _is_making(db: Database, job: Job, like: Component, mark: str) -> bool:
+    component, step = job.plan.component(like.name), job.status.steps.get(like.name)
+    if component is None or step is None or step.origin:
+        return False
+    begun = step.state is State.RUNNING or (step.looked and step.not_before is None and steps.is_next(job, component))
+    return begun and fingerprint(db, job, component) == mark
