@@ -1,4 +1,4 @@
-"""Priorities, names, tags and prerequisites of jobs; the queue's settings; reuse; model tags."""
+"""Priorities, names, tags and prerequisites of jobs; the queue's settings; reuse; model tags; schedules; sweeps."""
 
 import json
 
@@ -40,6 +40,53 @@ def migrate(db: pw.Database) -> None:
 
         class Meta:
             table_name = "model_tag"
+
+    class ScheduleRow(Row):
+        name = pw.CharField(100, primary_key=True)
+        definition = Document()
+        status = Document()
+        due = pw.DoubleField(null=True, index=True)
+
+        class Meta:
+            table_name = "schedule"
+
+    class FiringRow(Row):
+        schedule = pw.CharField(100)
+        tick = pw.BigIntegerField()
+        job_id = pw.CharField(25, null=True)
+        record = Document()
+
+        class Meta:
+            table_name = "firing"
+            primary_key = pw.CompositeKey("schedule", "tick")
+
+    class SweepRow(Row):
+        id = pw.CharField(25, primary_key=True)
+        name = pw.CharField(100, null=True, unique=True)
+        state = pw.CharField(16, index=True)
+        definition = Document()
+        status = Document()
+
+        class Meta:
+            table_name = "sweep"
+
+    class TrialRow(Row):
+        sweep_id = pw.CharField(25)
+        number = pw.IntegerField()
+        state = pw.CharField(16)
+        job_id = pw.CharField(25, null=True, unique=True)
+        record = Document()
+
+        class Meta:
+            table_name = "trial"
+            primary_key = pw.CompositeKey("sweep_id", "number")
+
+    class ProgressRow(Row):
+        duty = pw.CharField(100, primary_key=True)
+        record = Document()
+
+        class Meta:
+            table_name = "progress"
 
     create_tables(db, Row.__subclasses__())
     add_columns(db, "site", queue=Document(null=True))

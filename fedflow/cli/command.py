@@ -12,7 +12,7 @@ from fedflow.home import DEFAULT_HOME, Home
 from fedflow.spec.errors import FedflowError, Invalid
 
 if TYPE_CHECKING:
-    from fedflow.client import Client
+    from fedflow.rest import Rest
 
 Json = dict[str, Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -82,11 +82,11 @@ def remote_url() -> str | None:
     return None if home_flag() else os.environ.get("FEDFLOW_URL") or None
 
 
-def connect() -> "Client":
-    from fedflow.client import Client
+def connect() -> "Rest":
+    from fedflow.rest import Rest
 
     url = remote_url()
-    client = Client(url, os.environ.get("FEDFLOW_TOKEN", "").strip()) if url else Client(home())
+    client = Rest(url, os.environ.get("FEDFLOW_TOKEN", "").strip()) if url else Rest(home())
     return click.get_current_context().with_resource(client)
 
 

@@ -13,7 +13,7 @@ from fedflow.spec.errors import FedflowError, Invalid, Remark, Unavailable
 from fedflow.spec.states import State
 
 if TYPE_CHECKING:
-    from fedflow.client import Client
+    from fedflow.rest import Rest
 
 STILL_GOING = 124  # as timeout(1) exits
 _FILE = click.Path(path_type=Path, allow_dash=True)
@@ -124,7 +124,7 @@ def stop(job_id: str) -> None:
     answer(reply, reply["message"] + (f"\nReason: {reason}" if reason else ""))
 
 
-def _follow(client: "Client", known: Json, opening: str, timeout: float) -> None:
+def _follow(client: "Rest", known: Json, opening: str, timeout: float) -> None:
     """Show the job until it ends, and exit by its outcome. `known` is what the site last said about it."""
     job, job_id, give_up = known, known["job_id"], time.monotonic() + timeout
     detached = 0

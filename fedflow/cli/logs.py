@@ -11,7 +11,7 @@ from fedflow.spec.errors import NotFound, Unavailable
 from fedflow.spec.states import State
 
 if TYPE_CHECKING:
-    from fedflow.client import Client
+    from fedflow.rest import Rest
 
 
 class _Source(NamedTuple):
@@ -24,7 +24,7 @@ class _Source(NamedTuple):
 class _Reader:
     """Reads each attempt's log from where it last stopped."""
 
-    def __init__(self, client: "Client", job_id: str, wanted: Json, attempt: int | None) -> None:
+    def __init__(self, client: "Rest", job_id: str, wanted: Json, attempt: int | None) -> None:
         self._client, self._job_id, self._wanted, self._attempt = client, job_id, wanted, attempt
         self._offsets: dict[_Source, int] = {}
         self._finished: set[_Source] = set()

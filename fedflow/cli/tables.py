@@ -10,7 +10,7 @@ from fedflow.cli.command import Command, Group, Json, answer, connect, in_option
 from fedflow.spec.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
-    from fedflow.client import Client
+    from fedflow.rest import Rest
 
 DESTINATION = click.Path(path_type=Path, allow_dash=True, readable=False)
 force_option = click.option("--force", is_flag=True, help="Replace the file if it exists.")
@@ -87,7 +87,7 @@ def download(name: str, path: Path | None, force: bool) -> None:
     save(connect(), ("tables", *_split(name)), {}, path or Path(f"{name}.csv"), force)
 
 
-def save(client: "Client", source: tuple[str, ...], query: Json, path: Path, force: bool) -> None:
+def save(client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool) -> None:
     kind = "parquet" if path.suffix.lower() == ".parquet" else None
     with files.writing(path, force) as file:
         client.download(*source, "download", file=file, format=kind, **query)
@@ -100,7 +100,7 @@ def preview(page: Json, *subheadings: list[str]) -> str:
     return f"{grid}\n{len(page['rows'])} of {screen.count(page['total'], 'row')}"
 
 
-def _upload(client: "Client", path: Path, name: tuple[str, str], options: Json) -> Json:
+def _upload(client: "Rest", path: Path, name: tuple[str, str], options: Json) -> Json:
     with files.reading(path) as file:
         try:
             stored = client.upload("tables", *name, file=file, **options)

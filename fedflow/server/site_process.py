@@ -25,15 +25,15 @@ from fedflow.home import publish
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
+from fedflow.server.duties import every_duty
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load
-from fedflow.store import ballast, lease, scraps
+from fedflow.store import ballast, lease
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 STALL_SECONDS = 10.0
-TIDY_SECONDS = 10.0
 
 
 def run(site: Site, pulse: Callable[[], None]) -> None:
@@ -85,7 +85,10 @@ class _SiteProcess:
         duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
         duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS)
         duties.add_job(self._pulse, "interval", [pulse], seconds=POLL_SECONDS)
-        duties.add_job(self._tidy, "interval", seconds=TIDY_SECONDS, next_run_time=datetime.now(UTC))
+        for duty in every_duty():
+            duties.add_job(
+                duty.run, "interval", [site, self._epoch], seconds=duty.seconds, next_run_time=datetime.now(UTC)
+            )
         duties.start()
         await asyncio.to_thread(self._executor.wait_until_ready)
         self._ticked = time.monotonic()
@@ -154,11 +157,6 @@ class _SiteProcess:
         """By way of the event loop, so that it stops if either thread is stuck."""
         if not self._is_stalled() and not self._stopping:
             self._loop.call_soon_threadsafe(pulse)
-
-    def _tidy(self) -> None:
-        with suppress(OSError):  # such as a full disk; it is tried again soon
-            scraps.sweep_site(self._site.home, time.time())
-            ballast.keep(self._site.home)
 
     def _renew(self) -> None:
         try:

@@ -36,7 +36,7 @@ def create_tables(db: pw.Database, tables: Iterable[Any]) -> None:
                 db.execute(table._schema._create_index(index, safe=False))
 
 
-def add_columns(db: pw.Database, table: str, **columns: pw.Field[Any]) -> None:
+def add_columns(db: pw.Database, table: str, **columns: Any) -> None:
     """They must allow null. Like the rest, it passes over what an earlier run has done."""
     present = {column.name for column in db.get_columns(table)}
     for name, column in columns.items():

@@ -202,3 +202,62 @@ class PassRow(Row):
 
     class Meta:
         table_name = "pass"
+
+
+class ScheduleRow(Row):
+    name = pw.CharField(100, primary_key=True)
+    definition = Document()
+    status = Document()
+    due = pw.DoubleField(null=True, index=True)  # when it next has to be looked at
+
+    class Meta:
+        table_name = "schedule"
+
+
+class FiringRow(Row):
+    """What became of one tick of a schedule. The key makes it fire once."""
+
+    schedule = pw.CharField(100)
+    tick = pw.BigIntegerField()
+    job_id = pw.CharField(25, null=True)
+    record = Document()
+
+    class Meta:
+        table_name = "firing"
+        primary_key = pw.CompositeKey("schedule", "tick")
+
+
+class SweepRow(Row):
+    id = pw.CharField(25, primary_key=True)
+    name = pw.CharField(100, null=True, unique=True)
+    state = pw.CharField(16, index=True)
+    definition = Document()
+    status = Document()
+
+    class Meta:
+        table_name = "sweep"
+
+
+class TrialRow(Row):
+    sweep_id = pw.CharField(25)
+    number = pw.IntegerField()
+    state = pw.CharField(16)
+    job_id = pw.CharField(25, null=True, unique=True)
+    record = Document()
+
+    class Meta:
+        table_name = "trial"
+        primary_key = pw.CompositeKey("sweep_id", "number")
+
+
+class ProgressRow(Row):
+    """How far a background duty has come, such as a webhook through the events."""
+
+    duty = pw.CharField(100, primary_key=True)
+    record = Document()
+
+    class Meta:
+        table_name = "progress"
+
+
+TABLES = tuple(Row.__subclasses__())

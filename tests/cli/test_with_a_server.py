@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fedflow.cli import files
-from fedflow.client import Client
+from fedflow.rest import Rest
 from fedflow.spec.errors import NotFound
 from tests import sites
 
@@ -42,7 +42,7 @@ def _line_with(stream, words):
 
 def test_every_example_job_runs_as_it_is(user, server):
     assert len(user.json("upload", *EXAMPLES.glob("*.csv"))["items"]) == 3
-    with Client(server.home) as client:
+    with Rest(server.home) as client:
         ids = [client.submit(*files.read_job(conf, None))["job_id"] for conf in EXAMPLES.glob("*_conf.json")]
     assert [server.wait(job_id)["cause"] for job_id in ids] == [None] * 4
 
@@ -102,7 +102,7 @@ def test_a_large_upload_to_a_taken_name_is_told_to_use_drop(user, server):
 
 
 def test_the_client_raises_the_sites_own_errors(server):
-    with Client(server.url) as client, pytest.raises(NotFound, match=r"no\.such"):
+    with Rest(server.url) as client, pytest.raises(NotFound, match=r"no\.such"):
         client.get("tables", "no", "such")
 
 
@@ -121,7 +121,7 @@ def test_a_submit_whose_reply_is_lost_makes_one_job(server):
 
     with http.server.HTTPServer(("127.0.0.1", 0), LosesFirstReply) as relay:
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
-        with Client(f"http://127.0.0.1:{relay.server_port}") as client:
+        with Rest(f"http://127.0.0.1:{relay.server_port}") as client:
             job_id = client.submit(*sites.probe_job())["job_id"]
         relay.shutdown()
     assert [(r.status_code, r.json()["job_id"]) for r in replies] == [(201, job_id), (200, job_id)]

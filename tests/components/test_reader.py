@@ -25,7 +25,7 @@ def test_either_spelling_names_the_source_table(key):
 
 @pytest.mark.parametrize(
     ("given", "path"),
-    [({}, ("table",)), ({"table": None}, ("table",)), ({"table": {"name": "sales"}}, ("table", "namespace"))],
+    [({}, ("table",)), ({"table": None}, ("table",)), ({"table": {"name": "sales"}}, ("table",))],
 )
 def test_a_member_without_a_table_is_a_fault(given, path):
     with pytest.raises(ValidationError) as caught:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pytest
 
-from fedflow.client import Client
+from fedflow.rest import Rest
 from fedflow.store import lease
 from fedflow.store.database import Database
 from tests.databases import database_name
@@ -46,7 +46,7 @@ def job_in_flight(server, peer):
 
 
 def address_found_from_the_home(server):
-    with Client(server.home) as client:
+    with Rest(server.home) as client:
         return client.get("site")["url"]
 
 

@@ -11,7 +11,7 @@ from fedflow.spec.job import Documents, new_job, with_status
 from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.spec.planning import plan_job
 from fedflow.spec.states import State
-from fedflow.store import history, jobs, lease, schema
+from fedflow.store import history, jobs, labels, lease, queue, schema
 from tests.sites import probe_job
 
 
@@ -63,9 +63,11 @@ def test_a_tick_sees_the_head_of_each_lane_and_what_has_run_out_of_time(db):
     other = [add(db, hosts=(3,)) for _ in range(3)]
     late = add(db, hosts=(2,), timeout=1)
     jobs.save(db, one[0], with_status(one[0], phase="active"), 1000)
-    assert set(jobs.due(db, 1010, window=2)) == {job.id for job in [*one[:2], *other[:2], late]}
-    assert jobs.waiting_ahead(db, late, 100) == 5
-    assert jobs.waiting_ahead(db, late, 1) == 3
+    assert set(queue.active(db)) == {one[0].id}
+    next_up = queue.next_in_line(db, {jobs.lane(one[0]): [one[0].rank]}, window=2, now=1010)
+    assert set(next_up) == {job.id for job in [one[1], *other[:2], late]}
+    assert queue.waiting_ahead(db, late, 100) == 5
+    assert queue.waiting_ahead(db, late, 1) == 3
 
 
 def test_a_new_lease_fences_the_old_holder(db):
@@ -113,9 +115,9 @@ def test_a_failed_transaction_leaves_nothing(db):
 def test_documents_may_be_larger_than_a_plain_text_column(db):
     large = {"text": "é😀'\\\0" * 100_000}
     job = add(db, extra=large)
-    history.set_note(db, job, "😀" * 70_000)
+    labels.write(db, job, labels.Labels(note="😀" * 70_000))
     assert jobs.documents(db, job.id).pipeline_dsl == large
-    assert history.notes(db, [job.id]) == {job.id: "😀" * 70_000}
+    assert labels.read(db, [job.id])[job.id].note == "😀" * 70_000
 
 
 def test_a_search_takes_every_character_literally_and_ignores_only_case(db):
@@ -123,7 +125,7 @@ def test_a_search_takes_every_character_literally_and_ignores_only_case(db):
     by_id = {}
     for note in notes:
         job = add(db)
-        history.set_note(db, job, note)
+        labels.write(db, job, labels.Labels(note=note))
         by_id[job.id] = note
 
     def found(words):

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from fedflow.client import Client
 from fedflow.home import Home
+from fedflow.rest import Rest
 from fedflow.services import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError, Unavailable
@@ -29,7 +29,7 @@ _STOP_SECONDS = 15
 class Server:
     home: Home
     process: subprocess.Popen[bytes]
-    client: Client
+    client: Rest
 
     @property
     def log(self) -> Path:
@@ -122,7 +122,7 @@ def _launch(home: Home) -> Server:
             stderr=log,
             start_new_session=True,  # Ctrl-C must not reach a server before its job has been stopped
         )
-    return Server(home, process, Client(home))
+    return Server(home, process, Rest(home))
 
 
 def _problem(server: Server) -> str | None:

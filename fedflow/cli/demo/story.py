@@ -13,7 +13,7 @@ from fedflow import bundled
 from fedflow.cli import files, progress, screen
 from fedflow.cli.command import Json, narrate, wants_json
 from fedflow.cli.demo.pair import PARTIES, Pair
-from fedflow.client import Client
+from fedflow.rest import Rest
 from fedflow.spec.errors import FedflowError
 from fedflow.spec.states import State
 
@@ -83,7 +83,7 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
     }
 
 
-def _run_job(guest: Client, between: Callable[[], None]) -> Json:
+def _run_job(guest: Rest, between: Callable[[], None]) -> Json:
     between()
     job_id = guest.submit(*files.read_job(bundled.folder("conf") / "demo" / "demo_conf.json", None))["job_id"]
     narrate(f"The guest submitted job {job_id}")
@@ -97,7 +97,7 @@ def _run_job(guest: Client, between: Callable[[], None]) -> Json:
     return job
 
 
-def _held_out_auc(guest: Client, job_id: str) -> float:
+def _held_out_auc(guest: Rest, job_id: str) -> float:
     for result in guest.get("jobs", job_id, "tasks", "evaluation", "metrics")["results"]:
         if result["type"] == "scores" and result["split"] == "validate":
             return float(result["values"]["auc"])

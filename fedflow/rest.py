@@ -1,4 +1,4 @@
-"""Reach a running site over its REST API."""
+"""Reach a running site over its REST API. The command line and the Python client both go through this."""
 
 import hashlib
 import ipaddress
@@ -20,8 +20,6 @@ from fedflow.home import Home
 from fedflow.spec.errors import Conflict, FedflowError, Forbidden, Invalid, NotFound, Remark, Unauthorized, Unavailable
 from fedflow.spec.states import State
 
-__all__ = ["Client"]
-
 Json = dict[str, Any]
 
 _CONNECT_SECONDS = 10
@@ -34,7 +32,7 @@ class _Dropped(Unavailable):
     """The connection broke, so the site may or may not have acted on the request."""
 
 
-class Client:
+class Rest:
     """A site, known by its address or by its home. Paths are given as the segments after /api/v1.
 
     Every failure is raised as a FedflowError.
@@ -47,7 +45,7 @@ class Client:
         self._session: requests.Session | None = None
         self._has_answered = False
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> "Rest":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -72,7 +70,10 @@ class Client:
                 return
 
     def post(self, *path: str, body: Json | None = None) -> Json:
-        return self._post(path, body or {}, {})
+        return self.call("POST", *path, body=body)
+
+    def call(self, method: str, *path: str, body: Json | None = None) -> Json:
+        return self._with_body(method, path, body or {}, {})
 
     def upload(self, *path: str, file: IO[bytes], **query: object) -> Json:
         headers = {"Content-Type": "application/octet-stream"}
@@ -86,15 +87,15 @@ class Client:
             except requests.RequestException as error:
                 raise Unavailable(f"The download from {self._url} broke off. Try it again.") from error
 
-    def submit(self, conf: object, dsl: object | None = None, *, key: str | None = None) -> Json:
+    def submit(self, conf: object, dsl: object | None = None, *, key: str | None = None, **options: object) -> Json:
         """Submit a job. Every try carries the same idempotency key, so a dropped connection cannot make two jobs."""
         headers = {"Idempotency-Key": key or secrets.token_hex(16)}
-        body = {"conf": conf} if dsl is None else {"conf": conf, "dsl": dsl}
+        body = {"conf": conf, **({} if dsl is None else {"dsl": dsl}), **options}
         in_doubt = False
         for pause in (0, *_SUBMIT_PAUSES):
             time.sleep(pause)
             try:
-                return self._post(("jobs",), body, headers)
+                return self._with_body("POST", ("jobs",), body, headers)
             except Unavailable as error:
                 in_doubt = in_doubt or isinstance(error, _Dropped)
                 if not in_doubt:
@@ -127,9 +128,9 @@ class Client:
             # Short jobs are seen to end at once, and long ones cost the server little.
             time.sleep(min(max((time.monotonic() - started) / 20, 0.03), 1))
 
-    def _post(self, path: tuple[str, ...], body: Json, headers: Mapping[str, str]) -> Json:
+    def _with_body(self, method: str, path: tuple[str, ...], body: Json, headers: Mapping[str, str]) -> Json:
         headers = {"Content-Type": "application/json", **headers}
-        return self._json(self._send("POST", path, {}, headers=headers, data=json.dumps(body).encode()))
+        return self._json(self._send(method, path, {}, headers=headers, data=json.dumps(body).encode()))
 
     def _send(
         self, method: str, path: tuple[str, ...], query: Mapping[str, object], **options: Any
