@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import route
-from fedflow.services import control, references, reruns
+from fedflow.services import control, references, reruns, sweeps
 from fedflow.services.arguments import Arguments, Label
 from fedflow.services.site import Site
 from fedflow.spec.states import State
@@ -22,9 +22,10 @@ class Choice(Arguments):
     jobs: tuple[str, ...] = Field((), max_length=10_000, description="Names, ids, or unique starts or ends of ids.")
     states: tuple[State, ...] = ()
     tag: Label | None = None
+    sweep: str | None = Field(None, description="The id or name of a sweep, for its trials' jobs.")
 
     def select(self, site: Site) -> references.Selection:
-        return references.select(site, self.jobs, self.states, self.tag)
+        return references.select(site, self.jobs, self.states, self.tag, self.sweep)
 
 
 class StopChoice(Force, Choice):
@@ -53,12 +54,16 @@ def stop_job(site: Site, job_id: str, body: Force) -> views.Stopped:
 def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
     """Stop several jobs.
 
-    A name that fits no job is reported, and the rest are stopped.
+    A name that fits no job is reported, and the rest are stopped. `sweep` alone ends the sweep too.
     """
+    trials = []
+    if body.sweep is not None and not (body.jobs or body.states or body.tag):
+        trials = sweeps.stop(site, body.sweep, force=body.force)
     selection = body.select(site)
+    rest = control.stop_all(site, list(set(selection.ids) - {job.id for job, _ in trials}), force=body.force)
     items = [
         views.Outcome(job_id=job.id, done=stopped, message=control.describe_stop(job, stopped))
-        for job, stopped in control.stop_all(site, selection.ids, force=body.force)
+        for job, stopped in sorted([*trials, *rest], key=lambda pair: pair[0].id)
     ]
     return views.Outcomes(items=items, unknown=selection.unknown)
 

@@ -22,13 +22,13 @@ def stop(site: Site, job_id: str, *, force: bool = False) -> tuple[Job, bool]:
     return settled(site, job_id, lambda job: job.shown_state.ended), any(stopping for _, stopping in stopped)
 
 
-def stop_all(site: Site, ids: Sequence[str], *, force: bool = False) -> list[tuple[Job, bool]]:
+def stop_all(site: Site, ids: Sequence[str], *, force: bool = False, why: str | None = None) -> list[tuple[Job, bool]]:
     """The newest first, so that a queued job does not start in the slot of one that was just stopped."""
     stopped, remaining = [], iter(sorted(ids, reverse=True))
     while batch := list(islice(remaining, _BATCH)):
         with site.db.writing():
             for job in jobs.load(site.db, batch).values():
-                halted = halt(job, State.CANCELED, Cause("stopped", job.own_party), force=force)
+                halted = halt(job, State.CANCELED, Cause("stopped", job.own_party, detail=why), force=force)
                 saved = job if halted is job else jobs.save(site.db, job, halted, time.time())
                 stopped.append((saved, job.status.outcome is None))
     site.wake()

@@ -1,4 +1,4 @@
-"""Find the jobs that a user means: by name, by id or a unique start or end of one, by state or by tag."""
+"""Find the jobs that a user means: by name, by id or a unique start or end of one, by state, tag or sweep."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import show
-from fedflow.spec.ids import LABEL
+from fedflow.spec.ids import JOB_ID, LABEL
 from fedflow.spec.states import State
-from fedflow.store import history, labels
+from fedflow.spec.sweep import Sweep
+from fedflow.store import history, labels, sweeps
 
 _SHOWN = 3
 
@@ -34,18 +35,29 @@ def resolve(site: Site, reference: str) -> str:
     raise NotFound(f"There is no job {show(reference)} at this site.")
 
 
-def select(site: Site, references: Sequence[str], states: Collection[State], tag: str | None) -> Selection:
+def sweep(site: Site, reference: str) -> Sweep:
+    """By its id or name."""
+    if re.fullmatch(f"{JOB_ID}|{LABEL}", reference) and (found := sweeps.find(site.db, reference)):
+        return found
+    raise NotFound(f"There is no sweep {show(reference)} at this site.")
+
+
+def select(
+    site: Site, references: Sequence[str], states: Collection[State], tag: str | None, in_sweep: str | None = None
+) -> Selection:
     """The jobs that meet all that is given, oldest first where they are not listed."""
-    if not (references or states or tag):
+    if not (references or states or tag) and in_sweep is None:
         raise Invalid("Say which jobs: by `jobs`, `states`, `tag` or `sweep`.")
-    listed: dict[str, None] = {}
-    unknown = {}
+    listed, unknown = [], {}
     for reference in references:
         try:
-            listed[resolve(site, reference)] = None
+            listed.append(resolve(site, reference))
         except (Invalid, NotFound) as error:
             unknown[reference] = error.message
-    if not (states or tag):
-        return Selection(tuple(listed), unknown)
-    matching = history.ids(site.db, history.Search(states, tag=tag, descending=False))
-    return Selection(tuple(job_id for job_id in matching if not references or job_id in listed), unknown)
+    groups = [listed] if references else []
+    if states or tag:
+        groups.append(history.ids(site.db, history.Search(states, tag=tag, descending=False)))
+    if in_sweep is not None:
+        groups.append(sweeps.job_ids(site.db, sweep(site, in_sweep).id))
+    chosen = set(groups[0]).intersection(*groups[1:])
+    return Selection(tuple(job_id for job_id in dict.fromkeys(groups[0]) if job_id in chosen), unknown)
