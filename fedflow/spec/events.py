@@ -1,0 +1,27 @@
+"""An event, as the stream and the webhooks give it."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fedflow.spec.errors import FedflowError
+
+
+class CursorGone(FedflowError):
+    code, status, exit_code = "cursor_gone", 410, 2
+
+
+class Event(BaseModel):
+    """A job, or one of its attempts, entered a state."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: int = Field(description="Rises with each event at this site, and serves as a cursor.")
+    type: str = Field(description="`job.` or `attempt.`, then the state.")
+    at: datetime
+    job_id: str
+    state: str = Field(description="A state of a job or an attempt, or `removed`.")
+    component: str | None = Field(description="Null for a job's own event, as are the next three.")
+    role: str | None
+    party_id: int | None
+    attempt: int | None
