@@ -70,13 +70,10 @@ def fire_due(site: Site, epoch: int, now: float) -> None:
         except (Unavailable, lease.Fenced, OSError):
             raise  # nothing was stored, so the tick is still due
         except Exception as error:
-            log.error("Schedule %s could not submit: %s", schedule.name, error, exc_info=_is_a_bug(error))
+            unforeseen = not isinstance(error, FedflowError)
+            log.error("Schedule %s could not submit: %s", schedule.name, error, exc_info=unforeseen)
             _settle(site, epoch, schedule, tick, now, str(error))
         site.wake()
-
-
-def _is_a_bug(error: Exception) -> bool:
-    return not isinstance(error, FedflowError)
 
 
 def _settle(site: Site, epoch: int, schedule: Schedule, tick: int | None, now: float, failure: str | None) -> None:
