@@ -34,7 +34,7 @@ class DatabaseServer:
         self._is_mariadb = b"MariaDB" in subprocess.check_output([self._program, "--version"])
         self._common = ["--no-defaults", f"--user={getpass.getuser()}", f"--datadir={self._folder / 'data'}"]
         self._common += ["--innodb-buffer-pool-size=32M", "--innodb-log-file-size=16M"] if self._is_mariadb else []
-        self.port = _quiet_port()
+        self.port = quiet_port()
         if self._is_mariadb:
             install = ["mariadb-install-db", *self._common, "--auth-root-authentication-method=normal"]
             install.append("--skip-test-db")
@@ -100,7 +100,7 @@ def database_name(url):
     return url.rpartition("/")[2]
 
 
-def _quiet_port():
+def quiet_port():
     """Below the range of outgoing connections, so that it is still free when the server restarts."""
     while True:
         with suppress(OSError), socket.create_server(("127.0.0.1", random.randrange(10_000, 32_000))) as probe:

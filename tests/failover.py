@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 import requests
 
-from tests.databases import _quiet_port
+from tests.databases import quiet_port
 from tests.sites import Server, running, wait_for
 
 
@@ -16,7 +16,7 @@ class Twin(Server):
     def __init__(self, original, name):
         super().__init__(original.home.root, **original.settings)
         self.http.headers.update(original.http.headers)
-        self.log, self.port = self.log.with_name(f"{name}.log"), _quiet_port()
+        self.log, self.port = self.log.with_name(f"{name}.log"), quiet_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def launch(self):

@@ -8,7 +8,11 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from fedflow.services import retention, schedules, sweeps, webhooks
 from fedflow.services.site import Site
 from fedflow.spec.errors import Unavailable
 from fedflow.store import ballast, lease, scraps
@@ -36,8 +40,19 @@ class Duty:
 
 def every_duty() -> list[Duty]:
     return [
+        Duty(schedules.fire_due, 1),
+        Duty(sweeps.advance, 0.25),
+        Duty(webhooks.deliver, 0.5),
+        Duty(retention.enforce, 600),
         Duty(_tidy, 10),
     ]
+
+
+def catch_up(timers: BackgroundScheduler, now: datetime) -> None:
+    """APScheduler follows the wall clock, so when that steps back, nothing would run until it was there again."""
+    for timer in timers.get_jobs():
+        if timer.next_run_time - now > 2 * timer.trigger.interval:
+            timer.modify(next_run_time=now)
 
 
 def _tidy(site: Site, _: int, now: float) -> None:

@@ -30,10 +30,10 @@ def win(db: Database, pulse: Callable[[], None]) -> int:
             current = lease.read(db)
             seen, looks = current, looks + 1 if current == seen else 0
             holder = _holder(current)
-            if looks >= _LOOKS or (holder is None and not _is_elsewhere(current)):
-                if holder:
-                    _end(holder)
-                elif not _is_elsewhere(current):
+            if holder and looks >= _LOOKS:
+                _end(holder, announce=looks == _LOOKS)
+            elif holder is None and (looks >= _LOOKS or not _is_elsewhere(current)):
+                if not _is_elsewhere(current):
                     _refuse_another_database(db, current)
                 if (epoch := lease.take(db, current, json.dumps(_describe(psutil.Process())))) is not None:
                     return epoch
@@ -53,15 +53,12 @@ def _refuse_another_database(db: Database, free: lease.Lease) -> None:
         raise Conflict(f"A server is running in {db.home.root} with another database. Give both one database_url.")
 
 
-def _end(holder: psutil.Process) -> None:
-    """The epoch keeps a frozen scheduler from writing, but it still holds the port for peers, and perhaps a lock."""
-    log.warning("The scheduler (process %d) has stopped renewing its lease; taking over", holder.pid)
+def _end(holder: psutil.Process, *, announce: bool) -> None:
+    """The epoch keeps a frozen scheduler from writing, but until it is gone it holds the port for peers."""
+    if announce:
+        log.warning("The scheduler (process %d) has stopped renewing its lease; taking over", holder.pid)
     with suppress(psutil.Error):
         holder.kill()
-        for _ in range(100):
-            if holder.status() == psutil.STATUS_ZOMBIE and holder.num_threads() <= 1:
-                return
-            time.sleep(0.01)
 
 
 def _describe(process: psutil.Process) -> list[str | int]:

@@ -25,7 +25,7 @@ from fedflow.home import publish
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
-from fedflow.server.duties import every_duty
+from fedflow.server.duties import catch_up, every_duty
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load
@@ -84,12 +84,12 @@ class _SiteProcess:
         duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
         duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
         duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS)
-        duties.add_job(self._pulse, "interval", [pulse], seconds=POLL_SECONDS)
         for duty in every_duty():
             duties.add_job(
                 duty.run, "interval", [site, self._epoch], seconds=duty.seconds, next_run_time=datetime.now(UTC)
             )
         duties.start()
+        self._beat(duties, pulse)
         await asyncio.to_thread(self._executor.wait_until_ready)
         self._ticked = time.monotonic()
         ticking = threading.Thread(target=self._tick_when_woken, name="scheduler", daemon=True)
@@ -153,10 +153,14 @@ class _SiteProcess:
     def _is_stalled(self) -> bool:
         return self._ticked is not None and time.monotonic() - self._ticked > STALL_SECONDS
 
-    def _pulse(self, pulse: Callable[[], None]) -> None:
-        """By way of the event loop, so that it stops if either thread is stuck."""
-        if not self._is_stalled() and not self._stopping:
-            self._loop.call_soon_threadsafe(pulse)
+    def _beat(self, duties: BackgroundScheduler, pulse: Callable[[], None]) -> None:
+        """On the event loop, so that the pulse stops if either thread is stuck, and follows no wall clock."""
+        if self._stopping:
+            return
+        if not self._is_stalled():
+            pulse()
+        catch_up(duties, datetime.now(UTC))
+        self._loop.call_later(POLL_SECONDS, self._beat, duties, pulse)
 
     def _renew(self) -> None:
         try:

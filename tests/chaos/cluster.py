@@ -8,7 +8,7 @@ from pathlib import Path
 import requests
 
 from tests.chaos import processes
-from tests.databases import _quiet_port, database_server
+from tests.databases import database_server, quiet_port
 from tests.proxy import Proxy
 from tests.sites import Server, wait_for
 
@@ -28,7 +28,7 @@ class Cluster:
                 "PYTHONPATH": str(Path(__file__).parent / "witness"),
                 "CHAOS_WITNESS": str(self.witness),
             }
-            server.url = f"http://127.0.0.1:{_quiet_port()}"  # clients find a restarted site where it was
+            server.url = f"http://127.0.0.1:{quiet_port()}"  # clients find a restarted site where it was
 
     def note(self, event):
         """With the time as the sites' logs give it."""

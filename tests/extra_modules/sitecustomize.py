@@ -18,3 +18,9 @@ if os.environ.get("TEST_IMPATIENT") and "server" in sys.orig_argv:
     from fedflow.scheduler import exchange
 
     connection.PING_SECONDS, connection.SILENCE_SECONDS, exchange.RENEWAL_SECONDS = 0.5, 3.0, 4.0
+
+if os.environ.get("TEST_SHORT_WATCHDOGS") and "server" in sys.orig_argv:
+    from fedflow.executors import local
+    from fedflow.server import site_process
+
+    site_process.STALL_SECONDS, local._CLAIM_SECONDS = 3.0, 5.0
