@@ -5,7 +5,24 @@ from functools import partial
 
 from flask import Flask, Response
 
-from fedflow.api import control, examples, jobs, models, openapi, presenting, queue, session, site, tables, tasks, views
+from fedflow.api import (
+    control,
+    events,
+    examples,
+    jobs,
+    lifecycle,
+    models,
+    openapi,
+    presenting,
+    queue,
+    schedules,
+    session,
+    site,
+    sweeps,
+    tables,
+    tasks,
+    views,
+)
 from fedflow.api.routing import AnyText, Route, route, serve
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError
@@ -18,7 +35,7 @@ def get_openapi(_: Site) -> Json:
     return openapi.document(ROUTES)
 
 
-_GROUPS = (site, session, jobs, control, queue, tasks, models, tables, examples)
+_GROUPS = (site, session, jobs, control, lifecycle, queue, tasks, models, sweeps, schedules, events, tables, examples)
 ROUTES: tuple[Route, ...] = (
     get_openapi,
     *(value for group in _GROUPS for value in vars(group).values() if isinstance(value, Route)),

@@ -6,9 +6,9 @@ import json
 import os
 import tomllib
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fedflow.home import DEFAULT_PORT, Home, publish
 from fedflow.spec.errors import Invalid, Remark
@@ -59,7 +59,22 @@ class Settings(BaseModel):
     peer_log_patterns: bool = Field(
         False, description="Whether another party's `retry_on_log` is tried on this site's logs; it learns of a match."
     )
+    webhook_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^\s/?#]+\S*$")], ...] = Field(
+        (), repr=False, description="Addresses that get every event, signed."
+    )
+    keep_logs_days: float | None = Field(None, ge=0, description="How long an ended job's logs are kept.")
+    keep_intermediate_days: float | None = Field(None, ge=0, description="How long the tables that it wrote are kept.")
+    keep_replaced_days: float | None = Field(None, ge=0, description="How long a table's replaced versions are kept.")
+    disk_budget_gb: float | None = Field(
+        None, gt=0, description="Above this, the oldest logs, intermediate tables and replaced versions are removed."
+    )
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
+
+    @field_validator("webhook_urls", mode="before")
+    @classmethod
+    def _split(cls, given: Any) -> Any:
+        """A variable lists them with spaces between."""
+        return given.split() if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
