@@ -8,6 +8,7 @@ import shlex
 import ssl
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote, urlsplit
@@ -24,12 +25,18 @@ Json = dict[str, Any]
 
 _CONNECT_SECONDS = 10
 _REPLY_SECONDS = 120
+_POLL_SECONDS = 5
 _SUBMIT_PAUSES = (0.2, 0.5, 1, 2, 4)
 _ERRORS = {kind.status: kind for kind in (FedflowError, Unauthorized, Forbidden, NotFound, Conflict)}
 
 
 class _Dropped(Unavailable):
     """The connection broke, so the site may or may not have acted on the request."""
+
+
+def has_ended(job: Json) -> bool:
+    """Whether the end of a job, as the API shows it, is confirmed."""
+    return State(job["state"]).ended and not job["provisional"]
 
 
 class Rest:
@@ -44,6 +51,7 @@ class Rest:
         self._url = ""
         self._session: requests.Session | None = None
         self._has_answered = False
+        self._timeout = (_CONNECT_SECONDS, _REPLY_SECONDS)
 
     def __enter__(self) -> "Rest":
         return self
@@ -105,28 +113,44 @@ class Rest:
             f"exactly one job, submit it again with the idempotency key {headers['Idempotency-Key']}."
         )
 
-    def watch(self, job_id: str, *, patience: float = 120) -> Iterator[Json]:
-        """The job, again and again, until its end is confirmed.
+    def watch(self, *jobs: str, patience: float = 120) -> Iterator[Json]:
+        """Each job in turn, again and again, until its end is confirmed.
 
         A server that has answered before may be away for `patience` seconds; the job's `reason` then says so.
         """
         started = heard = time.monotonic()
-        job = None
-        while True:
-            try:
-                job = self.get("jobs", job_id)
-            except Unavailable:
-                if not self._has_answered or time.monotonic() - heard > patience:
-                    raise
-                if job:
-                    yield {**job, "reason": "this site's server is not answering; waiting for it to return"}
-            else:
+        seen: dict[str, Json] = {}
+        pending = list(dict.fromkeys(jobs))
+        while pending:
+            for reference in list(pending):
+                last = seen.get(reference)
+                try:
+                    with self.polling():  # by id once that is known, because a name can move to another job
+                        job = seen[reference] = self.get("jobs", last["job_id"] if last else reference)
+                except Unavailable as error:
+                    if not (self._has_answered or isinstance(error, _Dropped)) or time.monotonic() - heard > patience:
+                        raise
+                    if last:
+                        yield {**last, "reason": "this site's server is not answering; waiting for it to return"}
+                    break
                 heard = time.monotonic()
                 yield job
-                if State(job["state"]).ended and not job["provisional"]:
-                    return
-            # Short jobs are seen to end at once, and long ones cost the server little.
-            time.sleep(min(max((time.monotonic() - started) / 20, 0.03), 1))
+                if has_ended(job):
+                    pending.remove(reference)
+            if pending:  # short jobs are seen to end at once, and long ones cost the server little
+                time.sleep(min(max((time.monotonic() - started) / 20, 0.03), 1))
+
+    @contextmanager
+    def polling(self) -> Iterator[None]:
+        """For requests that will be repeated: they give up soon on a frozen server, and the next looks for it anew."""
+        usual, self._timeout = self._timeout, (_POLL_SECONDS, _POLL_SECONDS)
+        try:
+            yield
+        except Unavailable:
+            self.close()
+            raise
+        finally:
+            self._timeout = usual
 
     def _with_body(self, method: str, path: tuple[str, ...], body: Json, headers: Mapping[str, str]) -> Json:
         headers = {"Content-Type": "application/json", **headers}
@@ -141,7 +165,7 @@ class Rest:
         session = self._session = self._session or self._open()
         url = "/".join([self._url, "api/v1", *(quote(segment, safe="") for segment in path)])
         params = {name: json.dumps(v) if isinstance(v, bool) else str(v) for name, v in query.items() if v is not None}
-        options.setdefault("timeout", (_CONNECT_SECONDS, _REPLY_SECONDS))
+        options.setdefault("timeout", self._timeout)
         try:
             reply = session.request(method, url, params=params, allow_redirects=False, **options)
             if reply.status_code >= 300:

@@ -23,7 +23,7 @@ class TagName(Arguments):
 
 
 class TagTarget(Arguments):
-    model_version: str = Field(description="A training job's id, a deployed version, or another tag.")
+    model_version: str = Field(description="A training job's id or name, a deployed version, or another tag.")
 
 
 @route("POST", "models/<version>/deploy", statuses=(201,))

@@ -26,12 +26,12 @@ class Queue(views.View):
     mode: QueueMode
     slots: int
     free_slots: int
-    drained: bool = Field(description="No job holds a slot, and none can take one.")
+    drained: bool = Field(description="The queue is paused or draining, and no job holds a slot or is due one.")
     running: int
     waiting: int
     suspended: int
     holders: list[SlotHolder]
-    next: list[views.JobSummary] = Field(description="The first 50 that queue, by priority and age.")
+    next: list[views.JobSummary] = Field(description="The first 50 that queue, in their likely order.")
 
 
 @route("GET", "queue")

@@ -1,21 +1,16 @@
 """Commands that submit, show and stop jobs."""
 
-import math
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from fedflow.cli import files, progress, screen
-from fedflow.cli.command import INTERRUPTED, Command, Interrupted, Json, answer, connect, narrate, spelled, wants_json
-from fedflow.spec.errors import FedflowError, Invalid, Remark, Unavailable
-from fedflow.spec.states import State
+from fedflow.cli import files, progress, screen, waiting
+from fedflow.cli.choosing import JOB_STATE, choice_body, choice_options, report_outcomes
+from fedflow.cli.command import Command, Interrupted, Json, answer, connect, spelled
+from fedflow.cli.waiting import STILL_GOING
+from fedflow.spec.errors import Invalid, Remark, Unavailable
 
-if TYPE_CHECKING:
-    from fedflow.rest import Rest
-
-STILL_GOING = 124  # as timeout(1) exits
 _FILE = click.Path(path_type=Path, allow_dash=True)
 
 
@@ -25,7 +20,15 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("--wait", "waits", is_flag=True, help="Show progress, and exit with 0 only if the job succeeds.")
 @click.option("--dry-run", is_flag=True, help="Only look for faults; submit nothing.")
 @click.option("--idempotency-key", metavar="KEY", help="Submits with the same key make one job.")
-def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, idempotency_key: str | None) -> None:
+@click.option("--name", metavar="NAME", help="A name that stands for the job's id at this site.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="A tag to find the job by. May repeat.")
+@click.option("--priority", type=int, metavar="N", help="From -100 to 100. A point is worth 10 minutes of waiting.")
+@click.option("--held", is_flag=True, default=None, help="The job waits until it is released.")
+@click.option("--after", metavar="JOB", help="Start once that job has succeeded; be canceled if it does not.")
+@click.option("--reuse", is_flag=True, default=None, help="Take over earlier outputs that were made the same way.")
+def submit(
+    conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, idempotency_key: str | None, **given: Any
+) -> None:
     """Submit a job.
 
     Without -d, the DSL is the conf's `dsl` key, or `X_dsl.json` beside `X_conf.json`, or the only `*_dsl.json` in
@@ -33,8 +36,9 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, i
 
     With --wait, Ctrl-C detaches and the job goes on.
     """
-    if dry_run and (waits or idempotency_key):
-        raise Invalid("--dry-run submits nothing, so it cannot go with --wait or --idempotency-key.")
+    options = {name: value for name, value in given.items() if value not in (None, ())}
+    if dry_run and (waits or idempotency_key or options):
+        raise Invalid("--dry-run checks the conf and DSL and submits nothing, so it goes with only -c and -d.")
     if idempotency_key is not None and not (idempotency_key and all("!" <= c <= "~" for c in idempotency_key)):
         raise Invalid("An idempotency key is made of ASCII letters, digits and punctuation.")
     conf, dsl = files.read_job(conf_path, dsl_path)
@@ -45,7 +49,7 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, i
             raise Invalid("The job is not valid.", [Remark(**fault) for fault in reply["faults"]])
     else:
         try:
-            reply = client.submit(conf, dsl, key=idempotency_key)
+            reply = client.submit(conf, dsl, key=idempotency_key, **options)
         except KeyboardInterrupt:
             raise Interrupted(f"Interrupted. To see whether the site took the job: {spelled('list')}") from None
     for note in reply["notes"]:
@@ -54,51 +58,61 @@ def submit(conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, i
         answer(reply, "The job has no faults.")
         return
     text = f"Submitted job {reply['job_id']}\nBoard: {reply['board_url']}"
-    if waits:
-        _follow(client, reply, text, math.inf)
-    else:
-        answer(reply, f"{text}\nFollow it with: {spelled('wait', reply['job_id'])}")
+    if options.get("held"):
+        text += f"\nRelease it with: {spelled('release', given['name'] or reply['job_id'])}"
+    waiting.announce(client, reply, text, waits)
 
 
 @click.command(cls=Command)
-@click.argument("job_id")
-@click.option("--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="Detach after this long.")
-def wait(job_id: str, timeout: float | None) -> None:
-    """Show a job's progress until it ends.
+@click.argument("jobs", metavar="JOB...", nargs=-1, required=True)
+@click.option(
+    "--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help=f"Then detach, and exit with {STILL_GOING}."
+)
+def wait(jobs: tuple[str, ...], timeout: float | None) -> None:
+    """Wait until jobs end.
 
-    Exits with 0 only if the job succeeds. Ctrl-C detaches and the job goes on. The server may restart meanwhile.
+    Exits with 0 only if all succeed. Ctrl-C detaches and the jobs go on. The server may restart meanwhile.
+    One job is shown with its progress; with several, --json lists them under `items`.
     """
     client = connect()
-    _follow(client, client.get("jobs", job_id), f"Job {job_id}", math.inf if timeout is None else timeout)
+    known = [client.get("jobs", job) for job in jobs]
+    if len(known) == 1:
+        waiting.follow(client, known[0], f"Job {progress.title(known[0])}", timeout)
+    else:
+        waiting.follow_all(client, known, timeout)
 
 
 @click.command(cls=Command)
-@click.argument("job_id", required=False)
-def status(job_id: str | None) -> None:
-    """Show a job, or without JOB_ID the site.
+@click.argument("job", required=False)
+def status(job: str | None) -> None:
+    """Show a job, or without JOB the site.
 
-    For the site, exits with 0 only if it can take jobs.
+    JOB, here and elsewhere, is a job's name, its id, or a unique start or end of its id. For the site, exits with 0
+    only if it can take jobs.
     """
-    if job_id is None:
+    if job is None:
         site = connect().get("site")
         answer(site, _describe_site(site))
         if site["problem"]:
             raise click.exceptions.Exit(Unavailable.exit_code)
     else:
-        job = connect().get("jobs", job_id)
-        answer(job, _describe_job(job))
+        found = connect().get("jobs", job)
+        answer(found, _describe_job(found))
 
 
 @click.command("list", cls=Command)
-@click.option("--state", type=click.Choice([s.value for s in State if s is not State.SKIPPED]), help="Only these jobs.")
+@click.option("--state", "states", type=JOB_STATE, multiple=True, help="Only the jobs in this state. May repeat.")
+@click.option("--tag", metavar="TAG", help="Only the jobs with this tag.")
+@click.option("--search", metavar="WORDS", help="Words to find in the id, name, tags, note, modules or party ids.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", default=20, show_default=True, help="How many.")
 @click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
-def list_jobs(state: str | None, limit: int, offset: int) -> None:
+def list_jobs(states: tuple[str, ...], tag: str | None, search: str | None, limit: int, offset: int) -> None:
     """List jobs, newest first."""
-    page = connect().get("jobs", state=state, limit=limit, offset=offset)
+    page = connect().get("jobs", state=",".join(states), tag=tag, search=search, limit=limit, offset=offset)
     rows = [
         (
             job["job_id"],
+            job["name"],
             progress.state(job),
             screen.moment(job["created_at"]),
             screen.duration(job["elapsed_seconds"]),
@@ -106,54 +120,28 @@ def list_jobs(state: str | None, limit: int, offset: int) -> None:
         )
         for job in page["items"]
     ]
-    text = screen.columns([("JOB", "STATE", "SUBMITTED", "TOOK", "WHY"), *rows]) if rows else "No jobs."
+    text = screen.table(("JOB", "NAME", "STATE", "SUBMITTED", "TOOK", "WHY"), rows) if rows else "No jobs."
     if rows and offset + len(rows) < page["total"]:
         text += f"\n{len(rows)} of {page['total']} jobs. See the next with --offset {offset + len(rows)}."
     answer(page, text)
 
 
 @click.command(cls=Command)
-@click.argument("job_id")
-def stop(job_id: str) -> None:
-    """Stop a job on all parties.
+@choice_options
+@click.option("--force", is_flag=True, help="Kill the tasks at once, without the grace period.")
+def stop(force: bool, **choice: Any) -> None:
+    """Stop jobs on all parties.
 
-    A job that has ended keeps its state.
+    Stops the jobs that meet all that is given. A job that has ended keeps its state. If a JOB is unknown, the rest
+    are stopped and the exit code is 2. Unless just one JOB is given, --json has `items` and `unknown`.
     """
-    reply = connect().post("jobs", job_id, "stop")
-    reason = reply["job"]["reason"]
-    answer(reply, reply["message"] + (f"\nReason: {reason}" if reason else ""))
-
-
-def _follow(client: "Rest", known: Json, opening: str, timeout: float) -> None:
-    """Show the job until it ends, and exit by its outcome. `known` is what the site last said about it."""
-    job, job_id, give_up = known, known["job_id"], time.monotonic() + timeout
-    detached = 0
-    try:
-        narrate(opening)
-        with progress.display() as show:
-            for job in client.watch(job_id):
-                show(job)
-                if time.monotonic() >= give_up and (job["provisional"] or not State(job["state"]).ended):
-                    detached = STILL_GOING
-                    break
-    except KeyboardInterrupt:
-        detached = INTERRUPTED
-    except Unavailable as error:
-        raise Unavailable(f"{error.message}\nThen follow the job again with: {spelled('wait', job_id)}") from error
-    if detached:
-        screen.remark(
-            f"Detached; job {job_id} goes on.\n"
-            f"Follow it with: {spelled('wait', job_id)}\nStop it with: {spelled('stop', job_id)}"
-        )
-    elif job["state"] == State.SUCCESS:
-        narrate(progress.outcome(job))
+    body = choice_body(choice)
+    if body.keys() == {"jobs"} and len(body["jobs"]) == 1:
+        reply = connect().post("jobs", *body["jobs"], "stop", body={"force": force})
+        reason = reply["job"]["reason"]
+        answer(reply, reply["message"] + (f"\nReason: {reason}" if reason else ""))
     else:
-        screen.remark(progress.outcome(job))
-        if job["cause"] and job["cause"]["component"]:
-            screen.remark(f"This site's logs: {spelled('logs', job_id, job['cause']['component'])}")
-    if wants_json():
-        screen.dump({**known, **job})
-    raise click.exceptions.Exit(detached or (0 if job["state"] == State.SUCCESS else FedflowError.exit_code))
+        report_outcomes(connect().post("jobs", "stop", body={**body, "force": force}))
 
 
 def _describe_site(site: Json) -> str:
@@ -170,13 +158,18 @@ def _describe_site(site: Json) -> str:
 def _describe_job(job: Json) -> str:
     lines = [
         ("Job", job["job_id"]),
+        *progress.labels(job),
         ("State", progress.state(job)),
         *progress.explanation(job),
+        *(("On success", remark) for remark in job["remarks"]),
+        ("Priority", job["priority"]),
+        ("After", job["after"]),
+        ("Reruns", job["reruns"]),
         ("Members", ", ".join(f"{member['role']} {member['party_id']}" for member in job["members"])),
         ("Submitted", screen.moment(job["created_at"])),
         ("Took", screen.duration(job["elapsed_seconds"])),
         *([("Model id", job["model_id"]), ("Model version", job["model_version"])] * (job["state"] == "success")),
         ("Board", job["board_url"]),
     ]
-    components = screen.columns([("COMPONENT", "MODULE", "STATE", "TOOK"), *progress.components(job)])
+    components = screen.table(("COMPONENT", "MODULE", "STATE", "TOOK", "NOTES"), progress.components(job))
     return f"{screen.columns(line for line in lines if line[1])}\n\n{components}"

@@ -64,21 +64,30 @@ class _Reader:
         return self._news(tasks)
 
     def follow(self) -> Iterator[tuple[_Source, str]]:
-        for _ in self._client.watch(self._job_id):
+        for job in self._client.watch(self._job_id):
+            self._job_id = job["job_id"]
             try:
-                tasks = self._tasks()
-                yield from self._news(tasks)
+                with self._client.polling():
+                    tasks = self._tasks()
+                    yield from self._news(tasks)
             except Unavailable:
                 continue  # `watch` decides how long the server may be away
-            if all(State(task["state"]).ended for task in tasks):
+            if all(self._is_over(job, task) for task in tasks):
                 return
         yield from self.so_far()
 
+    def _is_over(self, job: Json, task: Json) -> bool:
+        """An attempt that has ended may be followed by another, until the component has ended on all members."""
+        if any(a["attempt"] == self._attempt and State(a["state"]).ended for a in task["attempts"]):
+            return True
+        (component,) = (c for c in job["components"] if c["name"] == task["component"])
+        return State(component["state"]).ended and State(task["state"]).ended
+
 
 @click.command(cls=Command)
-@click.argument("job_id")
+@click.argument("job_id", metavar="JOB")
 @click.argument("component", required=False)
-@click.option("-f", "--follow", is_flag=True, help="Keep printing until the tasks end.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the tasks end, through any retries.")
 @member_options
 def logs(
     job_id: str, component: str | None, follow: bool, role: str | None, party_id: int | None, attempt: int | None

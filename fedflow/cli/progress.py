@@ -16,8 +16,29 @@ def state(job: Json) -> str:
     return f"{job['state']} (provisional)" if job["provisional"] else str(job["state"])
 
 
-def components(job: Json) -> list[tuple[str, str, str, str]]:
-    return [(c["name"], c["module"], c["state"], screen.duration(c["elapsed_seconds"])) for c in job["components"]]
+def title(job: Json) -> str:
+    return f"{job['job_id']} ({job['name']})" if job.get("name") else str(job["job_id"])
+
+
+def labels(job: Json) -> list[tuple[str, str]]:
+    lines = [("Name", job["name"]), ("Tags", ", ".join(job["tags"])), ("Note", job["note"])]
+    return [line for line in [*lines, ("Pinned", "yes" * job["pinned"])] if line[1]]
+
+
+def components(job: Json) -> list[tuple[str, str, str, str, str]]:
+    return [
+        (c["name"], c["module"], c["state"], screen.duration(c["elapsed_seconds"]), "; ".join(_notes(c)))
+        for c in job["components"]
+    ]
+
+
+def _notes(component: Json) -> Iterator[str]:
+    if component["retries"]:
+        yield f"retry {component['retries']}"
+    if component["reused_from"]:
+        yield f"reused from job {component['reused_from']}"
+    if component["when"]:
+        yield f"only when {component['when']}"
 
 
 def explanation(job: Json) -> list[tuple[str, str]]:
@@ -32,8 +53,9 @@ def explanation(job: Json) -> list[tuple[str, str]]:
 
 def outcome(job: Json) -> str:
     elapsed = screen.duration(job["elapsed_seconds"])
-    headline = f"Job {job['job_id']}: {state(job)}" + (f" after {elapsed}" if elapsed else "")
-    return "\n".join([headline, *(f"{label}: {text}" for label, text in explanation(job))])
+    headline = f"Job {title(job)}: {state(job)}" + (f" after {elapsed}" if elapsed else "")
+    lines = [*explanation(job), *(("On success", remark) for remark in job["remarks"])]
+    return "\n".join([headline, *(f"{label}: {text}" for label, text in lines)])
 
 
 @contextmanager
@@ -69,7 +91,8 @@ def _print_changes(job: Json, reason: str | None, seen: dict[str | None, object]
         name, now = component["name"], (component["state"], component["attempt"])
         if component["state"] != "waiting" and seen.get(name) != now:
             took = "" if component["state"] == "running" else screen.duration(component["elapsed_seconds"])
-            narrate(f"  {name}: {component['state']}" + (f" ({took})" if took else ""))
+            notes = "; ".join(filter(None, [took, *_notes(component)]))
+            narrate(f"  {name}: {component['state']}" + (f" ({notes})" if notes else ""))
         seen[name] = now
     if reason and reason != seen.get(None):
         narrate(f"Reason: {reason}")

@@ -36,6 +36,12 @@ def columns(rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Leaves out the columns that are empty in every row."""
+    used = [index for index in range(len(headings)) if any(row[index] not in (None, "") for row in rows)]
+    return columns([row[index] for index in used] for row in [headings, *rows])
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""

@@ -7,8 +7,10 @@ it is kept at the coordinator alone, and needs no peer to be up.
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from fedflow.services import references
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound, Remark
@@ -71,9 +73,13 @@ def deploy(
 
 
 def move_tag(site: Site, name: str, version: str) -> model_tags.ModelTag:
-    """`version` may be another tag, whose version is then taken."""
+    """`version` may be another tag, whose version is then taken, or else anything that stands for a job."""
     with site.db.writing():
         if (model := find(site, None, version)) is None:
+            with suppress(NotFound):
+                version = references.resolve(site, version)
+                model = find(site, None, version)
+        if model is None:
             raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
         other = model_tags.find(site.db, version)
         tag = model_tags.ModelTag(name, other.version if other else version, model.trained.job_id, time.time())

@@ -12,7 +12,7 @@ from fedflow.store import jobs
 from fedflow.store.database import Database
 from fedflow.store.schema import JobRow, SiteRow
 
-_BATCH = 500
+_BATCH = 20  # a tick must stay short, or the lease runs out; what it changes calls for the next one
 
 
 class Controls(Record):
@@ -23,6 +23,11 @@ class Controls(Record):
     @property
     def admits_until(self) -> float:
         return {"open": math.inf, "paused": -math.inf, "draining": self.since}[self.mode]
+
+    @property
+    def drains_until(self) -> float:
+        """Jobs that arrived later must not crowd out those that a draining queue has yet to run."""
+        return self.since if self.mode == "draining" else math.inf
 
 
 def controls(db: Database) -> Controls:
@@ -39,15 +44,16 @@ def active(db: Database) -> dict[str, int]:
     return {row["id"]: row["version"] for row in db.rows(_brief().where(JobRow.phase == "active"))}
 
 
-def next_in_line(db: Database, waiting: Mapping[str, list[float]], window: int, now: float) -> list[str]:
+def next_in_line(
+    db: Database, waiting: Mapping[str, list[float]], window: int, now: float, until: float = math.inf
+) -> list[str]:
     """The parked jobs that are among the first `window` of their lanes, and any that have run out of time.
 
-    `waiting` has the places of the active jobs that are queueing, by lane.
+    `waiting` has the places of the active jobs that are queueing, by lane. Those submitted after `until` stay parked.
     """
     parked, lane, found = _brief().where(JobRow.phase == "parked"), "", []
-    while heads := db.rows(
-        parked.where(JobRow.lane > lane).order_by(JobRow.lane, JobRow.place, JobRow.id).limit(window)
-    ):
+    line = parked if until == math.inf else parked.where(JobRow.created <= until)
+    while heads := db.rows(line.where(JobRow.lane > lane).order_by(JobRow.lane, JobRow.place, JobRow.id).limit(window)):
         lane = heads[0]["lane"]
         for ahead, row in enumerate(row for row in heads if row["lane"] == lane):
             if ahead + sum(place <= row["place"] for place in waiting.get(lane, ())) < window:
@@ -61,6 +67,11 @@ def first_waiting(db: Database, limit: int) -> list[str]:
     """Of all lanes, by place."""
     query = JobRow.select(JobRow.id).where(JobRow.state == State.WAITING.value, JobRow.phase != "aside")
     return [row["id"] for row in db.rows(query.order_by(JobRow.place, JobRow.id).limit(limit))]
+
+
+def has_parked(db: Database, until: float) -> bool:
+    """Whether any was submitted by then."""
+    return bool(db.rows(_brief().where(JobRow.phase == "parked", JobRow.created <= until).limit(1)))
 
 
 def with_ended_prerequisite(db: Database) -> list[str]:
