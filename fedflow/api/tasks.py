@@ -72,19 +72,19 @@ def get_job_results(site: Site, job_id: str) -> views.JobResults:
 def download_logs(site: Site, job_id: str) -> Download:
     """Download the logs of all the job's attempts at this site."""
     job = jobs.get(site.db, job_id)
-    return Download(f"{job.id}_logs.zip", "application/zip", archives.zip_chunks(site.home.logs(job.id)))
+    return Download(f"{job.id}_logs.zip", "application/zip", archives.zip_chunks(tasks.log_folder(site, job)))
 
 
 @route("GET", _TASK)
 def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> views.TaskDetail:
     """Show a task, with its parameters and, if it is local, its summary and outputs."""
     task = query.find(site, job_id, component)
-    outputs = tasks.outputs(site, task) if task.local else []
+    outputs = task.attempt.outputs if task.local else ()
     return views.TaskDetail(
         **dict(presenting.task(site, task)),
         parameters=tasks.parameters(site, task),
         summary=tasks.summary(site, task) if task.local else {},
-        outputs=[views.Output(name=output.name, kind=output.kind, rows=output.rows) for output, _ in outputs],
+        outputs=[views.Output(name=output.name, kind=output.kind, rows=output.rows) for output in outputs],
     )
 
 

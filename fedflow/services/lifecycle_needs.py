@@ -6,7 +6,7 @@ from typing import Literal
 
 from fedflow.scheduler import prerequisites
 from fedflow.services.site import Site
-from fedflow.spec.job import TABLES, Job
+from fedflow.spec.job import AFTER, TABLES, Job
 from fedflow.spec.module import JobOutput, TableName
 from fedflow.spec.states import DONE
 from fedflow.store import jobs, lifecycle
@@ -48,7 +48,9 @@ def _needs(site: Site, job: Job) -> Iterator[Need]:
     for step in job.status.steps.values():
         if step.origin and step.state not in DONE:
             yield Need(job.id, "outputs", step.origin.job_id)
-    for _, _, table in prerequisites.unpinned(site.db, job, site.modules) if TABLES in job.status.gates else ():
-        yield Need(job.id, "table", TableName(table.namespace, table.name))
+    pins_later = job.status.outcome is None and job.status.gates & {AFTER, TABLES}
+    for _, _, table in prerequisites.unpinned(site.db, job, site.modules) if pins_later else ():
+        if TABLES in job.status.gates:  # a tick finds and pins the version in two steps
+            yield Need(job.id, "table", TableName(table.namespace, table.name))
         if isinstance(table, JobOutput):
             yield Need(job.id, "outputs", table.job_id)

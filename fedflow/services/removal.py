@@ -49,13 +49,20 @@ def finish(site: Site) -> None:
     if _pending(site):
         with site.db.writing():
             for job_id, versions in _pending(site).items():
-                paths = [tables.path(site.home, version_id) for version_id in versions]
+                discard_versions(site, versions)
                 if not lifecycle.exists(site.db, job_id):  # its coordinator's rerun may have brought it back
-                    paths += removal_files.folders_of(site.home, job_id)
-                for path in paths:
-                    removal_files.discard(site.home, path)
+                    for folder in removal_files.folders_of(site.home, job_id):
+                        removal_files.discard(site.home, folder)
             progress.write(site.db, _PENDING, {})
     removal_files.empty_bins(site.home)
+
+
+def discard_versions(site: Site, version_ids: Collection[str]) -> None:
+    """The files of versions whose rows are gone. One that stands for a job's output may have been made again since."""
+    with site.db.writing():
+        for version_id in version_ids:
+            if tables.find(site.db, version_id) is None:
+                removal_files.discard(site.home, tables.path(site.home, version_id))
 
 
 def _stop_unstarted(site: Site, needs: Needs, ids: Collection[str]) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Literal
 from fedflow.scheduler.assign import find_output
 from fedflow.services import tasks
 from fedflow.services.site import Site
-from fedflow.spec.job import Job
+from fedflow.spec.job import Job, Output
 from fedflow.spec.plan import Source
 from fedflow.store import jobs, lifecycle, tables
 
@@ -42,8 +42,7 @@ class Files:
         return [*self._pinned(task), *(file for source, kind in sources for file in self._read(task, source, kind))]
 
     def outputs(self, task: tasks.Task) -> list[File]:
-        found = tasks.outputs(self.site, task) if task.local else []
-        return [File(output.name, output.kind, output.rows, *self._digest(path)) for output, path in found]
+        return [self._file(output.name, output) for output in task.attempt.outputs if task.local]
 
     def _pinned(self, task: tasks.Task) -> Iterator[File]:
         if version_id := lifecycle.pins(self.site.db, self.job.id).get((task.component.name, *task.member)):
@@ -59,7 +58,10 @@ class Files:
         if holder is None:
             yield File(name, kind, None, None, None)
         elif output := find_output(holder, source, task.member, kind):
-            yield File(name, kind, output.rows, *self._digest(self.site.home.root / output.path))
+            yield self._file(name, output)
+
+    def _file(self, name: str, output: Output) -> File:
+        return File(name, output.kind, output.rows, *self._digest(self.site.home.root / output.path))
 
     def _digest(self, path: Path) -> tuple[int | None, str | None]:
         if path not in self._digests:

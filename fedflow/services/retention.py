@@ -6,18 +6,16 @@ submit, a rerun or a pin comes either before it and is respected, or after it an
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from fedflow.services import removal, retention_survey
 from fedflow.services.lifecycle_needs import Needs
 from fedflow.services.retention_choice import DAY, Choice, Item, Limits, Tally, choose
 from fedflow.services.site import Site
-from fedflow.store import lease, lifecycle, removal_files, tables
+from fedflow.store import events, lease, lifecycle, removal_files
 
 log = logging.getLogger(__name__)
 _BATCH = 100
-_EVENT_BATCH = 5000
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,6 @@ def configured(site: Site) -> Limits:
 
 
 def enforce(site: Site, epoch: int, now: float) -> None:
-    """A site with no limit deletes nothing unasked, not even strays: its database may be the wrong one."""
     removal.finish(site)
     limits = configured(site)
     if not limits.model_dump(exclude_none=True):
@@ -60,21 +57,24 @@ def enforce(site: Site, epoch: int, now: float) -> None:
 
 
 def clean(site: Site, limits: Limits, now: float, *, dry_run: bool = False, epoch: int | None = None) -> Cleaned:
-    """`epoch` is the scheduler's, for a run that no user asked for."""
-    newest = lifecycle.newest_event(site.db) if dry_run else retention_survey.index_checkpoints(site)
+    """`epoch` is the scheduler's, for a run that no user asked for.
+
+    Such a run leaves strays alone, because with the wrong database every upload looks like one.
+    """
+    if not dry_run:
+        removal.finish(site)
+        retention_survey.index_checkpoints(site)
     needs = Needs(site)
     seen = retention_survey.survey(site, needs, limits, now)
-    chosen = choose(seen.items, seen.used, limits, now)
-    first_kept = _first_kept_event(site, limits, newest, now)
-    if dry_run:
-        events = lifecycle.count_events(site.db, first_kept)
-    else:
+    items = [item for item in seen.items if epoch is None or item.kind != "stray"]
+    chosen, pruned = choose(items, seen.used, limits, now), 0
+    if not dry_run:
         chosen = list(_carry_out(site, needs, chosen, epoch))
-        events = _delete_events(site, first_kept, epoch)
-        removal.finish(site)
+    if limits.keep_logs_days is not None:
+        pruned = (lifecycle.count_old_events if dry_run else events.prune)(site.db, now - limits.keep_logs_days * DAY)
     tally = Tally()
     removed = [(choice, tally.add(choice.item)) for choice in chosen]
-    return Cleaned(limits, removed, events, None if seen.used is None else seen.used - tally.freed)
+    return Cleaned(limits, removed, pruned, None if seen.used is None else seen.used - tally.freed)
 
 
 def _carry_out(site: Site, needs: Needs, chosen: Sequence[Choice], epoch: int | None) -> Iterator[Choice]:
@@ -82,14 +82,15 @@ def _carry_out(site: Site, needs: Needs, chosen: Sequence[Choice], epoch: int | 
         batch = chosen[start : start + _BATCH]
         job_ids = {choice.item.job_id for choice in batch if choice.item.job_id}
         versions = {c.item.version_id: c.item.table for c in batch if c.item.version_id and c.item.table}
-        with _writing(site, epoch):
+        with site.db.writing():
+            if epoch is not None:
+                lease.check(site.db, epoch)
             free = retention_survey.find_free(site, needs, job_ids, versions)
             batch = [choice for choice in batch if _is_still_free(choice.item, free)]
             for choice in batch:
                 _discard(site, choice.item)
-        for choice in batch:  # after its row, so that a kill leaves a stray rather than a version without a file
-            if choice.item.version_id:
-                tables.path(site.home, choice.item.version_id).unlink(missing_ok=True)
+        # After their rows, so that a kill leaves a stray rather than a version without a file.
+        removal.discard_versions(site, [choice.item.version_id for choice in batch if choice.item.version_id])
         removal_files.empty_bins(site.home)
         yield from batch
 
@@ -109,27 +110,3 @@ def _discard(site: Site, item: Item) -> None:
             lifecycle.withdraw_outputs(site.db, item.job_id)
     elif item.version_id and item.kind != "stray":
         lifecycle.delete_version(site.db, item.version_id)
-
-
-def _first_kept_event(site: Site, limits: Limits, newest: int, now: float) -> int:
-    """The newest always stays, or the database could give its id out again."""
-    if limits.keep_logs_days is None:
-        return 0
-    return min(newest, lifecycle.first_event_since(site.db, now - limits.keep_logs_days * DAY) or newest)
-
-
-def _delete_events(site: Site, first_kept: int, epoch: int | None) -> int:
-    total, deleted = 0, _EVENT_BATCH
-    while first_kept and deleted == _EVENT_BATCH:
-        with _writing(site, epoch):
-            deleted = lifecycle.delete_events(site.db, first_kept, _EVENT_BATCH)
-        total += deleted
-    return total
-
-
-@contextmanager
-def _writing(site: Site, epoch: int | None) -> Iterator[None]:
-    with site.db.writing():
-        if epoch is not None:
-            lease.check(site.db, epoch)
-        yield

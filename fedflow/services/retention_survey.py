@@ -14,7 +14,7 @@ from fedflow.services.lifecycle_needs import Needs
 from fedflow.services.retention_choice import File, Item, Kind, Limits, size
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName
-from fedflow.store import lifecycle, progress, removal_files, tables
+from fedflow.store import events, lifecycle, progress, removal_files, tables
 
 _PROGRESS = "retention"
 
@@ -43,16 +43,14 @@ def find_free(site: Site, needs: Needs, job_ids: Collection[str], versions: dict
     return Free(ends, outputs, unread)
 
 
-def index_checkpoints(site: Site) -> int:
-    """Gives the newest event that has been looked at."""
-    newest = lifecycle.newest_event(site.db)
+def index_checkpoints(site: Site) -> None:
+    newest = events.newest(site.db)
     for job_id in _unindexed(site):
         with site.db.writing():
             if lifecycle.exists(site.db, job_id):
                 removal_files.tables_of(site.home, job_id).parent.mkdir(mode=0o700, exist_ok=True)
                 removal_files.tables_of(site.home, job_id).mkdir(mode=0o700, exist_ok=True)
     progress.write(site.db, _PROGRESS, {"event": newest})
-    return newest
 
 
 def survey(site: Site, needs: Needs, limits: Limits, now: float) -> Survey:
@@ -78,7 +76,8 @@ def survey(site: Site, needs: Needs, limits: Limits, now: float) -> Survey:
         if version.id in free.versions and (measuring or limits.is_expired(kind, version.since, now)):
             files = _files([tables.path(home, version.id)])
             items.append(Item(kind, version.since, files, version_id=version.id, table=version.table))
-    items += _strays(site, uploads - lifecycle.version_ids(site.db))
+    if known := lifecycle.version_ids(site.db):  # a database with no table at all may well be the wrong one
+        items += _strays(site, uploads - known)
     if not measuring:
         return Survey(items, None)
     for job_id in lifecycle.open_jobs(site.db).keys() & folders["logs"]:

@@ -19,9 +19,12 @@ from fedflow.spec.members import Member, Role
 from fedflow.spec.module import JobOutput, Parameters, TableName
 from fedflow.spec.plan import Component, Json
 from fedflow.spec.results import Point, Result, collect
+from fedflow.spec.states import State
 from fedflow.store import jobs
 
 LONGEST_CHARACTER = 4  # bytes of UTF-8
+_CUT_SHORT = (State.FAILED, State.CANCELED, State.TIMEOUT)
+_LOG_REMOVED = "This log has been removed from this site.\n"
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,18 @@ def explained(site: Site, job: Job, cause: Cause | None) -> Cause | None:
 
 
 def log(site: Site, task: Task, offset: int, limit: int) -> LogPage:
-    """Up to `limit` bytes from `offset`, cut between characters. `limit` is at least LONGEST_CHARACTER."""
+    """Up to `limit` bytes from `offset`, cut between characters. `limit` is at least LONGEST_CHARACTER.
+
+    A log that has been removed reads as one line that says so, which leaves the job's other logs readable.
+    """
     try:
         with site.home.log(_key(task)).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             file.seek(min(offset, size))
             data = file.read(limit)
     except FileNotFoundError:
+        if _had_log(task.attempt):
+            return LogPage("" if offset else _LOG_REMOVED, offset or len(_LOG_REMOVED), complete=True)
         size, data = 0, b""
     # The state was read before the file, so an attempt that had ended has nothing more to write.
     complete = offset + len(data) >= size and (task.attempt.state.ended or task.job.status.state.ended)
@@ -117,6 +125,13 @@ def log(site: Site, task: Task, offset: int, limit: int) -> LogPage:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     text = decoder.decode(data[start:], final=complete)
     return LogPage(text, offset + len(data) - len(decoder.getstate()[0]), complete)
+
+
+def log_folder(site: Site, job: Job) -> Path:
+    folder = site.home.logs(job.id)
+    if not folder.exists() and any(_had_log(attempt) for attempt in job.attempts if job.hosts(attempt.member.party)):
+        raise NotFound(f"The logs of job {job.id} have been removed from this site.")
+    return folder
 
 
 def results(site: Site, task: Task) -> list[Result]:
@@ -130,20 +145,37 @@ def summary(site: Site, task: Task) -> Json:
 
 
 def outputs(site: Site, task: Task) -> list[tuple[Output, Path]]:
+    """Refuses if one has been removed."""
     _key(task)
-    return [(output, site.home.root / output.path) for output in task.attempt.outputs]
+    return [(output, _file(site, task, output)) for output in task.attempt.outputs]
 
 
 def output(site: Site, task: Task, name: str) -> tuple[Output, Path]:
-    found = outputs(site, task)
-    for candidate in found:
-        if candidate[0].name == name:
-            return candidate
-    others = ", ".join(other.name for other, _ in found)
+    _key(task)
+    for candidate in task.attempt.outputs:
+        if candidate.name == name:
+            return candidate, _file(site, task, candidate)
+    others = ", ".join(other.name for other in task.attempt.outputs)
     raise NotFound(
         f"{task.component.name} on {task.member} has no output {show(name)}. "
         + (f"Choose from {others}." if others else f"It has none, and its state is {task.attempt.state}.")
     )
+
+
+def _file(site: Site, task: Task, output: Output) -> Path:
+    if not (path := site.home.root / output.path).exists():
+        raise NotFound(
+            f"The output {output.name} of {task.component.name} on {task.member} has been removed from this site. "
+            f"A rerun from {task.component.name} makes it anew."
+        )
+    return path
+
+
+def _had_log(attempt: Attempt) -> bool:
+    """It has ended, after it had a process or took outputs over. An upload, or a launch that failed, leaves no log."""
+    ran = attempt.cost is not None or attempt.fingerprint is not None
+    lost = attempt.cause is None or attempt.cause.code == "lost"
+    return ran or (attempt.started is not None and attempt.state in _CUT_SHORT and lost)
 
 
 def _key(task: Task) -> AttemptKey:

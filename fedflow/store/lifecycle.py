@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from peewee import chunked, fn
+from peewee import chunked
 
 from fedflow.spec.module import TableName
+from fedflow.store import events
 from fedflow.store.database import Database
 from fedflow.store.schema import (
     AttemptRow,
@@ -103,12 +104,13 @@ def withdraw_outputs(db: Database, job_id: str) -> None:
 
 
 def delete_job(db: Database, job_id: str, now: float) -> list[str]:
-    """Gives the versions that went with it: those that never had a name, which only its own Readers could reach."""
+    """Gives the versions that went with it: those that never had a name, and that no other job has read."""
     version, name = TableVersionRow, TableNameRow
     query = version.select(version.id).join(PinRow, on=PinRow.version_id == version.id)
     query = query.left_outer_join(name, on=(name.namespace == version.namespace) & (name.name == version.name))
     with db.writing():
-        own = [row["id"] for row in db.rows(query.where(PinRow.job_id == job_id, name.version_id.is_null()))]
+        unnamed = {row["id"] for row in db.rows(query.where(PinRow.job_id == job_id, name.version_id.is_null()))}
+        own = [version_id for version_id, read_by in readers(db, unnamed).items() if read_by == {job_id}]
         for version_id in own:
             delete_version(db, version_id)
         for table in (AttemptRow, DocumentsRow, PinRow, JobTagRow, ReusableRow):
@@ -118,25 +120,11 @@ def delete_job(db: Database, job_id: str, now: float) -> list[str]:
     return own
 
 
-def newest_event(db: Database) -> int:
-    return int(db.rows(EventRow.select(fn.MAX(EventRow.id).alias("id")))[0]["id"] or 0)
-
-
 def jobs_with_events(db: Database, after: int) -> set[str]:
     return {row["job_id"] for row in db.rows(EventRow.select(EventRow.job_id).where(EventRow.id > after).distinct())}
 
 
-def first_event_since(db: Database, moment: float) -> int | None:
-    row = db.row(EventRow.select(EventRow.id).where(EventRow.at >= moment).order_by(EventRow.id))
-    return row["id"] if row else None
-
-
-def count_events(db: Database, before: int) -> int:
-    return db.count(EventRow.select(EventRow.id).where(EventRow.id < before))
-
-
-def delete_events(db: Database, before: int, most: int) -> int:
-    """The oldest first, so that what stays has no gap. Gives how many went."""
-    with db.writing():
-        beyond = db.row(EventRow.select(EventRow.id).order_by(EventRow.id).offset(most))
-        return db.change(EventRow.delete().where(EventRow.id < (min(before, beyond["id"]) if beyond else before)))
+def count_old_events(db: Database, before: float) -> int:
+    """As many as `events.prune` would remove."""
+    young = db.row(EventRow.select(EventRow.id).where(EventRow.at >= before).order_by(EventRow.id))
+    return db.count(EventRow.select(EventRow.id).where(EventRow.id < (young["id"] if young else events.newest(db))))

@@ -42,10 +42,10 @@ def folders_of(home: Home, job_id: str) -> list[Path]:
 
 def files_in(paths: Iterable[Path]) -> Iterator[os.stat_result]:
     for path in paths:
-        inside = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-        for file in inside if path.is_dir() else [str(path)]:
+        inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+        for file in inside if path.is_dir() else [path]:
             with suppress(FileNotFoundError):
-                yield os.lstat(file)
+                yield file.lstat()
 
 
 def discard(home: Home, path: Path) -> None:
@@ -66,6 +66,6 @@ def empty_bins(home: Home) -> None:
 
 def _names(folder: Path) -> list[str]:
     try:
-        return os.listdir(folder)
+        return [path.name for path in folder.iterdir()]
     except FileNotFoundError:
         return []
