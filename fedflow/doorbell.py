@@ -1,7 +1,7 @@
 """Talk to the site process from another process on its machine, over its socket."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,23 +23,27 @@ def connect(path: Path, timeout: float | None = None) -> socket.socket:
 
 
 def call(
-    connection: socket.socket, header: dict[str, Any], body: Sequence[bytes | bytearray | memoryview] = ()
+    connection: socket.socket,
+    header: dict[str, Any],
+    body: Sequence[bytes | bytearray | memoryview] = (),
+    meanwhile: Callable[[], None] | None = None,
 ) -> tuple[dict[str, Any], bytearray]:
-    """Send one frame and wait for the one that answers it."""
-    send(connection, header, body)
-    return receive(connection)
+    """Send one frame and wait for the one that answers it.
 
-
-def send(connection: socket.socket, header: dict[str, Any], body: Sequence[bytes | bytearray | memoryview]) -> None:
+    With `meanwhile`, the connection's timeout is no error: each time that it passes, that function is called.
+    """
     size = sum(map(len, body))
     pieces = [frames.head(header, size), *body]
     for piece in [b"".join(pieces)] if size < _SMALL else pieces:
-        connection.sendall(piece)
+        _move(connection.send, memoryview(piece), meanwhile)
 
+    def read(size: int) -> bytearray:
+        data = bytearray(size)
+        _move(connection.recv_into, memoryview(data), meanwhile)
+        return data
 
-def receive(connection: socket.socket) -> tuple[dict[str, Any], bytearray]:
-    header_size, body_size = frames.sizes(_read(connection, frames.PREFIX.size))
-    return frames.parse(_read(connection, header_size)), _read(connection, body_size)
+    header_size, body_size = frames.sizes(read(frames.PREFIX.size))
+    return frames.parse(read(header_size)), read(body_size)
 
 
 def ring(path: Path) -> None:
@@ -48,12 +52,15 @@ def ring(path: Path) -> None:
         connection.sendall(frames.head({"op": "wake"}))
 
 
-def _read(connection: socket.socket, size: int) -> bytearray:
-    data = bytearray(size)
-    rest = memoryview(data)
+def _move(transfer: Callable[[memoryview], int], rest: memoryview, meanwhile: Callable[[], None] | None) -> None:
     while rest:
-        count = connection.recv_into(rest)
+        try:
+            count = transfer(rest)
+        except TimeoutError:
+            if meanwhile is None:
+                raise
+            meanwhile()
+            continue
         if not count:
             raise ConnectionResetError("the site process closed the connection")
         rest = rest[count:]
-    return data

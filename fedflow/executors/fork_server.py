@@ -5,6 +5,7 @@ connection, and it ends when the site process does.
 """
 
 import gc
+import importlib.abc
 import io
 import os
 import signal
@@ -35,6 +36,7 @@ def main() -> None:
 
 def _warm_up() -> None:
     """Do once what every task would otherwise do at its start."""
+    _spare_pandas()
     for module in catalog.installed().values():
         module.parameters.model_rebuild()
         for reference in module.roles.values():
@@ -51,6 +53,19 @@ def _warm_up() -> None:
     pq.write_table(pa.table({"id": ["a"], "x": [0.0]}), io.BytesIO())
     gc.collect()
     gc.freeze()  # or each child's collector would touch, and so copy, every page
+
+
+def _spare_pandas() -> None:
+    """pyarrow looks for pandas once, and imports it if it is installed. It looks again when a module needs it."""
+
+    class Hidden(importlib.abc.MetaPathFinder):
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, Hidden())
+    pa.array([0])
+    del sys.meta_path[0]
 
 
 if __name__ == "__main__":

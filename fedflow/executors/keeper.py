@@ -113,7 +113,8 @@ def _watch(pid: int, signals: int, result: int, assignment: Assignment) -> Exit:
                 said += os.read(result, 65_536)
             exit = _exit(os.waitstatus_to_exitcode(status), usage, reason, said)
             # Whether a line counts must not depend on how soon after it the task ended.
-            matched = exit.code is None and (reason if reason and reason.code == "log_pattern" else limits.match())
+            seen = reason if reason and reason.code in ("log_pattern", "bad_parameters") else None
+            matched = exit.code is None and (seen or limits.last_match(lambda: _is_told_to_stop(signals)))
             return replace(matched, cost=exit.cost) if matched else exit
         due = time.monotonic() >= next_look
         if due:
@@ -126,6 +127,11 @@ def _watch(pid: int, signals: int, result: int, assignment: Assignment) -> Exit:
             _signal_group(pid, signal.SIGTERM)
             _signal_group(pid, signal.SIGCONT)
             next_look = time.monotonic() + assignment.grace_seconds
+
+
+def _is_told_to_stop(signals: int) -> bool:
+    caught = os.read(signals, 256) if select.select([signals], [], [], 0)[0] else b""
+    return signal.SIGTERM in caught or record.FORCE in caught
 
 
 def _signal_group(group: int, number: int) -> None:

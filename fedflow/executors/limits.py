@@ -1,6 +1,7 @@
 """The limits that a keeper holds its task to: time, memory, what it logs, and doing something at all."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -28,7 +29,7 @@ class Limits:
             return Exit("lost", "the job ran out of time")
         if (timeout := self._assignment.timeout_seconds) and time.monotonic() - self._started >= timeout:
             return Exit("task_timeout", f"the attempt was still running after its timeout of {timeout:g} s")
-        if matched := self.match():
+        if self._log and (matched := self._log.look()):
             return matched
         megabytes, activity = self._measure()
         self._idle_checks = self._idle_checks + 1 if activity == self._activity else 0
@@ -40,8 +41,14 @@ class Limits:
             return Exit("stalled", f"the task used no processor time, and waited for no message, for {patience:g} s")
         return None
 
-    def match(self) -> Exit | None:
-        return self._log.look() if self._log else None
+    def last_match(self, is_stopped: Callable[[], bool]) -> Exit | None:
+        """Search the rest of the log of a task that has ended."""
+        while self._log:
+            if (matched := self._log.look()) or not self._log.behind:
+                return matched
+            if is_stopped() or time.monotonic() >= self._deadline:
+                return Exit("lost", "it was stopped")
+        return None
 
     def _measure(self) -> tuple[float, list[object]]:
         held = 0

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from pathlib import Path
 from typing import NoReturn
 
@@ -9,6 +10,7 @@ from fedflow.spec.job import Exit
 
 _LONGEST_LINE = 10_000  # bytes; a longer one is searched in pieces
 _PATIENCE = 1.0  # processor seconds for one line: a pattern can take time that doubles with each character
+_SLICE = 0.2  # seconds for one look, so that many slow lines cannot keep the keeper from a stop
 
 
 class LogWatch:
@@ -16,10 +18,12 @@ class LogWatch:
 
     def __init__(self, log: Path, pattern: str) -> None:
         self._log, self._pattern, self._offset = log, pattern, 0
+        self.behind = False  # the last look ran out of time
 
     def look(self) -> Exit | None:
         """Search the whole lines that have been added since the last look."""
         signal.signal(signal.SIGVTALRM, _give_up)
+        self.behind, until = False, time.monotonic() + _SLICE
         try:
             with self._log.open("rb") as file:
                 file.seek(self._offset)
@@ -30,6 +34,9 @@ class LogWatch:
                     self._offset += len(line)
                     if self._matches(text := line.decode(errors="replace").rstrip("\r\n")):
                         return Exit("log_pattern", f"a line of its log matched retry_on_log: {text[:200]}")
+                    if time.monotonic() > until:
+                        self.behind = True
+                        break
         except FileNotFoundError:
             pass
         except TimeoutError:

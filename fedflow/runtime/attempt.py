@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -151,13 +150,10 @@ class AttemptContext(Context):
         header = {"op": op, "letter": [key.job_id, key.component, key.attempt, *address]}
         while True:
             try:
-                self._connection = self._connection or doorbell.connect(self._home.socket)
-                doorbell.send(self._connection, header, body)
                 # Waking now and then also shows the keeper that this is a wait, not a stall.
-                while not select.select([self._connection], [], [], 0.5)[0]:
-                    meanwhile()
-                reply, data = doorbell.receive(self._connection)
-            except (ConnectionError, FileNotFoundError):
+                self._connection = self._connection or doorbell.connect(self._home.socket, timeout=0.5)
+                reply, data = doorbell.call(self._connection, header, body, meanwhile)
+            except (ConnectionError, FileNotFoundError, BlockingIOError, TimeoutError):  # the last two: a full backlog
                 if self._connection:
                     self.log.warning("The site's server went away; waiting for it to return")
                     self._connection.close()

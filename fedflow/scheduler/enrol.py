@@ -42,7 +42,7 @@ def enrol_again(
 def _checked(db: Database, home: Home, job: Job, modules: Mapping[str, Module]) -> Job:
     for cause in [*_missing_model(db, job), *_unfit_modules(job, modules)]:
         job = halt(job, State.FAILED, cause)
-    if job.coordinating and not any(step.state in DONE for step in job.status.steps.values()):
+    if job.coordinating and all(attempt.started is None for attempt in job.attempts):
         job = prerequisites.check_earlier_job(db, job, job.arrived)
     return prerequisites.check_tables(db, home, job, modules, job.arrived)
 

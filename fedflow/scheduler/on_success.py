@@ -27,7 +27,9 @@ def _save(db: Database, home: Home, job: Job, saved: SavedTable, now: float) -> 
     try:
         tables.add(db, tables.from_output(home, home.root / output.path, table, now), replace=True)
     except OSError as error:
-        return f"The table {table} was not saved: {error.strerror}."
+        return f"The table {table} was not saved: {error.strerror or error}."
+    except ValueError:  # raised, it would fail this and every later tick
+        return f"The table {table} was not saved: the file of {source} is damaged."
     return f"Saved {source} as the table {table}."
 
 

@@ -1,5 +1,6 @@
 """What a job may have to wait for before it queues: an earlier job's success, and this site's tables."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 
 from fedflow.home import Home
@@ -45,38 +46,60 @@ def unpinned(db: Database, job: Job, modules: Mapping[str, Module]) -> Iterator[
 
 def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Module], now: float) -> Job:
     """Pin each table that is there. For the rest the job waits, if it may, or fails."""
-    if job.status.outcome is not None:
+    if job.status.outcome is not None or AFTER in job.status.gates:  # the earlier job may yet replace a table
         return job
-    missing = []
+    missing, coming = [], False
     for component, member, table in list(unpinned(db, job, modules)):
         if isinstance(table, JobOutput):
-            version = _output(db, home, job, member, table, now)
+            maker = _maker(db, job, table)
+            version = maker and _output(db, home, maker, member, table, now)
         else:
-            version = tables.current(db, table)
+            maker, version = None, tables.current(db, table)
         if version:
             tables.pin(db, job.id, component, member, version)
+        elif maker and isinstance(table, JobOutput) and _may_yet_write(maker, table):
+            coming = True
         else:
             detail = f"the table {table} does not exist"
             missing.append(Cause("table_missing", member.party, member.role, component, detail))
-    if not missing:
-        return gates.open(job, TABLES, now)
-    if job.plan.waits_for_tables or AFTER in job.status.gates:  # the earlier job may be making it
-        return gates.close(job, [TABLES], now)
-    return halt(job, State.FAILED, missing[0])
+    if missing and not job.plan.waits_for_tables:
+        return halt(job, State.FAILED, missing[0])
+    return gates.close(job, [TABLES], now) if missing or coming else gates.open(job, TABLES, now)
 
 
-def _output(db: Database, home: Home, job: Job, member: Member, wanted: JobOutput, now: float) -> tables.Version | None:
+def _maker(db: Database, job: Job, wanted: JobOutput) -> Job | None:
     """Only a job's own initiator may have its outputs read again. To any other they do not exist."""
     earlier = jobs.load(db, [wanted.job_id]).get(wanted.job_id)
-    component = earlier and earlier.plan.component(wanted.component)
-    if not earlier or not component or earlier.coordinator != job.coordinator or not component.data_outputs:
+    known = earlier and earlier.coordinator == job.coordinator and earlier.plan.component(wanted.component)
+    return earlier if known and wanted.job_id != job.id else None
+
+
+def _may_yet_write(maker: Job, wanted: JobOutput) -> bool:
+    """A site may hear of a job a moment before it hears that the one that it follows has succeeded."""
+    return (
+        not maker.coordinating
+        and maker.status.outcome is None
+        and maker.status.steps[wanted.component].state not in DONE
+    )
+
+
+def _output(
+    db: Database, home: Home, earlier: Job, member: Member, wanted: JobOutput, now: float
+) -> tables.Version | None:
+    component = earlier.plan.component(wanted.component)
+    if not component or not component.data_outputs:
         return None
     source = Source(component=component.name, output=wanted.output or component.data_outputs[0])
     done = earlier.status.steps[component.name].state in DONE
     if not done or (output := find_output(earlier, source, member, "table")) is None:
         return None
+    # All who read an output get one version of it, so that what they make of it can be reused.
+    version_id = hashlib.sha256(f"{earlier.id} {component.name} {output.path}".encode()).hexdigest()[:32]
+    if version := tables.find(db, version_id):
+        return version
     try:
-        version = tables.from_output(home, home.root / output.path, TableName(wanted.namespace, wanted.name), now)
+        table = TableName(wanted.namespace, wanted.name)
+        version = tables.from_output(home, home.root / output.path, table, now, version_id)
     except FileNotFoundError:
         return None
     tables.add_unnamed(db, version)

@@ -7,7 +7,7 @@ answers only with success or "changed". So all members take their shares from on
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,18 +19,15 @@ from fedflow.scheduler.admission import is_admitted
 from fedflow.scheduler.assign import find_output
 from fedflow.spec.job import Attempt, Exit, Job, Origin, Output, with_step
 from fedflow.spec.members import Member
-from fedflow.spec.plan import Component, Json, Source
+from fedflow.spec.module import Module
+from fedflow.spec.plan import Component, Source
+from fedflow.spec.sameness import definition
 from fedflow.spec.states import State
 from fedflow.store import jobs, reusable, tables
 from fedflow.store.database import Database
 
 
-def definition(component: Component) -> Json:
-    """What the plan says of a component that bears on its outputs."""
-    return component.model_dump(mode="json", exclude={"when", "policy"})
-
-
-def fingerprint(db: Database, job: Job, component: Component) -> str:
+def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component: Component) -> str:
     """The components that it reads from must be done."""
 
     def identity(source: Source, member: Member, kind: str) -> str | None:
@@ -48,11 +45,11 @@ def fingerprint(db: Database, job: Job, component: Component) -> str:
         ]
         for member in local
     ]
-    whole = [__version__, job.plan.initiator, job.plan.members, definition(component), inputs]
+    whole = [__version__, job.plan.initiator, job.plan.members, definition(component, modules), inputs]
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
 
-def choose(db: Database, current: Iterable[Job]) -> list[Job]:
+def choose(db: Database, modules: Mapping[str, Module], current: Iterable[Job]) -> list[Job]:
     """At the coordinator: find an origin for each component that is next, or wait for a job that is making one."""
     result = {job.id: job for job in current}
     running = [job for job in result.values() if job.coordinating and _is_working(job)]
@@ -63,24 +60,28 @@ def choose(db: Database, current: Iterable[Job]) -> list[Job]:
                 continue
             origin = None
             if _is_worth_reusing(component):
-                mark = fingerprint(db, job, component)
+                mark = fingerprint(db, modules, job, component)
                 origin = reusable.find(db, mark)
-                if origin is None and any(_is_making(db, result[other.id], component, mark) for other in running):
+                # An origin that another job is trying may turn out to have changed at a peer. That job then makes anew.
+                others = (result[other.id] for other in running if origin is None or other.plan.reuse)
+                if any(_is_making(db, modules, other, component, mark) for other in others):
                     continue
             job = result[job.id] = with_step(job, component.name, replace(step, origin=origin, looked=True))
     return list(result.values())
 
 
-def offer(db: Database, before: Job, job: Job) -> None:
+def offer(db: Database, modules: Mapping[str, Module], before: Job, job: Job) -> None:
     """At the coordinator, in the transaction that stores `job`: note the components that have just succeeded."""
     for component in job.plan.components:
         step = job.status.steps[component.name]
         succeeded = step.state is State.SUCCESS and before.status.steps[component.name].state is not State.SUCCESS
         if succeeded and _is_worth_reusing(component):
-            reusable.put(db, fingerprint(db, job, component), Origin(job.id, step.attempt))
+            reusable.put(db, fingerprint(db, modules, job, component), Origin(job.id, step.attempt))
 
 
-def take_over(db: Database, home: Home, job: Job, key: AttemptKey, origin: Origin) -> Exit:
+def take_over(
+    db: Database, home: Home, modules: Mapping[str, Module], job: Job, key: AttemptKey, origin: Origin
+) -> Exit:
     """Stands in for the attempt's process. The files get second names, so that they outlive the origin."""
     component = job.plan.component(key.component)
     assert component  # attempts are made from the plan
@@ -88,7 +89,7 @@ def take_over(db: Database, home: Home, job: Job, key: AttemptKey, origin: Origi
     wanted = (key.component, key.member, origin.attempt)
     attempt = next((a for a in earlier.attempts if a.key == wanted), None) if earlier else None
     exit = Exit("changed")
-    if attempt and attempt.state is State.SUCCESS and attempt.fingerprint == fingerprint(db, job, component):
+    if attempt and attempt.state is State.SUCCESS and attempt.fingerprint == fingerprint(db, modules, job, component):
         with suppress(FileNotFoundError):
             exit = _link(home, attempt, key._replace(job_id=origin.job_id, attempt=origin.attempt), key)
     with publish(home.log(key), durable=False) as file:
@@ -121,9 +122,9 @@ def _is_worth_reusing(component: Component) -> bool:
     return bool(component.runners) and bool(component.inputs or component.model)
 
 
-def _is_making(db: Database, job: Job, like: Component, mark: str) -> bool:
+def _is_making(db: Database, modules: Mapping[str, Module], job: Job, like: Component, mark: str) -> bool:
     component, step = job.plan.component(like.name), job.status.steps.get(like.name)
-    if component is None or step is None or step.origin:
+    if component is None or step is None:
         return False
     begun = step.state is State.RUNNING or (step.looked and step.not_before is None and steps.is_next(job, component))
-    return begun and fingerprint(db, job, component) == mark
+    return begun and fingerprint(db, modules, job, component) == mark

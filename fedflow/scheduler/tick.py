@@ -54,7 +54,7 @@ class Scheduler:
         slots = controls.slots or self.settings.slots
         try:
             self._release_dependents(now)
-            before = self._read(now, {job_id for job_id, _ in news})
+            before = self._read(now, controls.drains_until, {job_id for job_id, _ in news})
             self.exchange.enrol_new(news, before, now)
 
             current = dict(before)
@@ -63,7 +63,7 @@ class Scheduler:
             returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
             world = World(now, slots, self.boot, reachable - returning, unrenewed, controls.admits_until)
             observed = (self._with_tables(self._with_exits(job, now), now) for job in current.values())
-            after = self._store(before, decide(reuse.choose(self.db, observed), world), now)
+            after = self._store(before, decide(reuse.choose(self.db, self.modules, observed), world), now)
         except jobs.Stale:  # a user changed a job meanwhile
             return True
         self._stored = {job.id: job for job in after}
@@ -82,16 +82,16 @@ class Scheduler:
     def count_running(self) -> int:
         return sum(len(job.running_here) for job in self._stored.values())
 
-    def _read(self, now: float, mentioned: set[str]) -> dict[str, Job]:
+    def _read(self, now: float, until: float, mentioned: set[str]) -> dict[str, Job]:
         versions = queue.active(self.db)
         found = {job.id: job for job in self._stored.values() if versions.get(job.id) == job.version}
         found |= jobs.load(self.db, versions.keys() - found.keys())
         waiting = defaultdict(list)
         for job in found.values():
-            if job.coordinating and job.status.state is State.WAITING and not job.gates:
+            if job.coordinating and job.status.state is State.WAITING and not job.gates and job.arrived <= until:
                 waiting[jobs.lane(job)].append(job.rank)
         return found | jobs.load(
-            self.db, {*queue.next_in_line(self.db, waiting, WINDOW, now), *mentioned} - found.keys()
+            self.db, {*queue.next_in_line(self.db, waiting, WINDOW, now, until), *mentioned} - found.keys()
         )
 
     def _release_dependents(self, now: float) -> None:
@@ -100,7 +100,9 @@ class Scheduler:
             with self.db.writing():
                 lease.check(self.db, self.epoch)
                 for job in jobs.load(self.db, ids).values():
-                    jobs.save(self.db, job, prerequisites.check_earlier_job(self.db, job, now), now)
+                    released = prerequisites.check_earlier_job(self.db, job, now)
+                    released = prerequisites.check_tables(self.db, self.home, released, self.modules, now)
+                    jobs.save(self.db, job, released, now)
 
     def _with_tables(self, job: Job, now: float) -> Job:
         waiting = TABLES in job.status.gates and job.status.phase == "active"
@@ -112,7 +114,7 @@ class Scheduler:
                 if exit.code:
                     scraps.discard_outputs(self.home, key)
                 elif component := job.plan.component(attempt.component):
-                    exit = replace(exit, fingerprint=reuse.fingerprint(self.db, job, component))
+                    exit = replace(exit, fingerprint=reuse.fingerprint(self.db, self.modules, job, component))
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
                 job = attempts.record_traffic(job, attempt, self._long_wait(key))
@@ -128,7 +130,7 @@ class Scheduler:
         if all(job == before[job.id] for job in after):
             return after
         with self.db.writing():
-            lease.check(self.db, self.epoch)
+            lease.renew(self.db, self.epoch)  # ticks that follow each other at once could starve the renewal
             saved = [job if job == before[job.id] else self._save(before[job.id], job, now) for job in after]
         for job in saved:
             if job.status.state is not before[job.id].status.state:
@@ -138,7 +140,7 @@ class Scheduler:
 
     def _save(self, before: Job, job: Job, now: float) -> Job:
         if job.coordinating:
-            reuse.offer(self.db, before, job)
+            reuse.offer(self.db, self.modules, before, job)
             if job.status.state is State.SUCCESS and before.status.state is not State.SUCCESS:
                 job = on_success.carry_out(self.db, self.home, job, now)
         return jobs.save(self.db, before, job, now)
@@ -164,7 +166,7 @@ class Scheduler:
                 job_folders.write(self.db, self.home, job, documents)
             job_folders.write_for_attempt(self.home.attempt(key), documents, attempt.member)
             if origin := job.status.steps[attempt.component].origin:
-                self._unlaunched[key] = reuse.take_over(self.db, self.home, job, key, origin)
+                self._unlaunched[key] = reuse.take_over(self.db, self.home, self.modules, job, key, origin)
             else:
                 self.executor.launch(assign(self.db, self.home, self.settings, job, attempt, time.time()))
         except TaskError as error:

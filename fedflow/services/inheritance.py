@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from fedflow.scheduler import reuse
 from fedflow.services import tasks
 from fedflow.services.site import Site
+from fedflow.spec import sameness
 from fedflow.spec.findings import Findings, unknown
 from fedflow.spec.job import Job, Origin, with_step
 from fedflow.spec.job_parameters import Inheritance
@@ -49,19 +49,33 @@ def _problem(site: Site, plan: Plan, earlier: Job, name: str, inheritance: Inher
         return f"job {earlier.id} has no component {name}"
     if (state := earlier.status.steps[name].state) is not State.SUCCESS and new.runners:
         return f"{name} did not succeed in job {earlier.id}; its state is {state}"
-    if new.parts != old.parts:
-        return f"{name} has other parameters than in job {earlier.id}"
     if (new.module, new.module_version) != (old.module, old.module_version):
         return f"{name} has another module, or another version of it, than in job {earlier.id}"
-    if reuse.definition(new) != reuse.definition(old) or (new.model and plan.trained_by != earlier.plan.trained_by):
+    if change := sameness.changed_parameter(old, new, site.modules):
+        return f"{name} has other parameters than in job {earlier.id}: {change}"
+    other_model = new.model and new.model.trained and plan.trained_by != earlier.plan.trained_by
+    if other_model or sameness.definition(new, site.modules) != sameness.definition(old, site.modules):
         return f"{name} has other inputs or outputs than in job {earlier.id}"
-    if lacking := [other for other in sorted(new.sources - set(inheritance.components)) if _runs(plan, other)]:
-        return f"{name} reads from {lacking[0]}, which would run again and give it other inputs; list {lacking[0]} too"
-    return _replaced_table(site, earlier, old)
+    for source in plan.components:
+        if source.name not in new.sources or source.name in inheritance.components:
+            continue
+        if not _only_passes_on(site, source):
+            return f"{name} reads from {source.name}, which would run again and give it other inputs; list it too"
+        if problem := _problem(site, plan, earlier, source.name, inheritance):
+            return problem
+    return _replaced_table(site, earlier, old) or _removed_output(site, earlier, old)
 
 
-def _runs(plan: Plan, name: str) -> bool:
-    return any(component.name == name and component.runners for component in plan.components)
+def _only_passes_on(site: Site, component: Component) -> bool:
+    """It reads a stored table or is turned off, so running it again makes nothing new."""
+    return all(tasks.source_table(site, component, member) for member in component.runners)
+
+
+def _removed_output(site: Site, earlier: Job, component: Component) -> str | None:
+    attempts = filter(None, (earlier.latest(component.name, member) for member in component.runners))
+    if all((site.home.root / output.path).exists() for attempt in attempts for output in attempt.outputs):
+        return None
+    return f"the outputs of {component.name} in job {earlier.id} have been removed from this site"
 
 
 def _replaced_table(site: Site, earlier: Job, component: Component) -> str | None:

@@ -28,12 +28,14 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
     checked = plan_with(site, overrides.apply(old.conf, parameters, names), old.dsl, model)
     kept = ended.plan.model_dump(include={"seed", "priority", "reuse", "after"})
     plan = checked.documents.plan.model_copy(update=kept)
-    documents, named = checked.documents.model_copy(update={"plan": plan}), [component] if component else []
+    documents = checked.documents.model_copy(update={"plan": plan})
+    # All that follow a named component are named too, or `reuse` would hand them their own old outputs.
+    named = plan.downstream([*([component] if component else []), *_retrained(site, ended)])
 
     fresh = rerun.afresh(ended, plan, named)
     if not fresh and all(step.state in DONE for step in ended.status.steps.values()):
         raise Conflict(
-            f"Job {job_id} has nothing left to run. Name a `component` to start from, or change a parameter."
+            f"Job {job_id} has nothing left to run. Give `component` to start from one, or `parameters` to change one."
         )
     with site.db.writing():
         if ended.status.state is State.SUCCESS:
@@ -43,6 +45,13 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
     site.wake()
     job_folders.write_if_possible(site.db, site.home, job, documents)
     return Submitted(job, checked.notes, repeated=False)
+
+
+def _retrained(site: Site, job: Job) -> list[str]:
+    """The components whose models have been trained again since they used them."""
+    if job.plan.trained_by is None or jobs.get(site.db, job.plan.trained_by).arrived <= job.arrived:
+        return []
+    return [component.name for component in job.plan.components if component.model and component.model.trained]
 
 
 def _refuse_open(job: Job) -> None:

@@ -21,7 +21,7 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "different_columns": ("the parties' tables have different columns", "Give every party the same columns."),
     "diverged": ("the loss grew without bound", "Scale the columns with FeatureScale, or lower learning_rate."),
     "probe_failure": ("Probe failed on purpose", "Lower fail_attempts."),
-    "table_missing": ("an input table does not exist", "Upload the table at that party, then submit again."),
+    "table_missing": ("an input table does not exist", "Upload the table at that party, then rerun the job."),
     "model_missing": ("the trained model is not there", "Use the model_version of a job that succeeded."),
     "module_mismatch": (
         "the module is missing or has another version",

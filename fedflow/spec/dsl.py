@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from fedflow.spec import policies
 from fedflow.spec.conditions import parse_condition
@@ -206,5 +207,9 @@ def _in_order(nodes: dict[str, Node], found: Findings) -> list[Node]:
             return [nodes[name] for name in TopologicalSorter(reads).static_order()]
         except CycleError as error:
             cycle = error.args[1]
-            found.fault(f"{nodes[cycle[1]].path}.input", f"the inputs form a cycle: {' -> '.join(cycle)}")
-            reads[cycle[1]].remove(cycle[0])  # so that the next pass finds any other cycle
+            edges = list(pairwise(cycle))
+            conditional = [(a, b) for a, b in edges if (when := nodes[b].when) and when.metric.component == a]
+            earlier, later = (conditional or edges)[0]
+            key, subject = ("when", "the condition and the inputs") if conditional else ("input", "the inputs")
+            found.fault(f"{nodes[later].path}.{key}", f"{subject} form a cycle: {' -> '.join(cycle)}")
+            reads[later].remove(earlier)  # so that the next pass finds any other cycle

@@ -52,10 +52,14 @@ class Condition(Record):
 class Policy(Record):
     """When a component's attempt is given up, and how often another follows."""
 
-    retries: int = Field(0, ge=0, le=MAX_RETRIES, description="How many more attempts follow failed ones.")
-    retry_delay: float = Field(1, ge=0, le=86_400, description="Seconds before the first retry. It then doubles.")
-    timeout: float | None = Field(None, gt=0, description="Seconds that one attempt may run.")
-    stall_seconds: float | None = Field(None, ge=2, description="How long an attempt may do nothing at all.")
+    retries: int = Field(0, strict=True, ge=0, le=MAX_RETRIES, description="How many more attempts follow failed ones.")
+    retry_delay: float = Field(
+        1, strict=True, ge=0, le=86_400, description="Seconds before the first retry. It then doubles."
+    )
+    timeout: float | None = Field(None, strict=True, gt=0, description="Seconds that one attempt may run.")
+    stall_seconds: float | None = Field(
+        None, strict=True, ge=2, description="How long an attempt may do nothing at all."
+    )
     retry_on_log: str | None = Field(
         None, min_length=1, max_length=500, description="A line of the log that matches this ends the attempt."
     )

@@ -33,5 +33,12 @@ def _view(conf: Json, plan: Plan, members: Sequence[Member]) -> Json:
                 view[section]["role"].setdefault(member.role, {})[str(roster.indexes[member])] = own
     view["job_parameters"]["common"].pop("role_parameters", None)  # where FATE keeps a copy of every party's own
     if all(member.party != plan.initiator.party for member in members):
-        view["job_parameters"]["common"].pop("on_success", None)  # it names the initiator's tables
+        for block in [view["job_parameters"]["common"], *_role_blocks(view["job_parameters"])]:
+            block.pop("on_success", None)  # it names the initiator's tables
+            if plan.trained_by and not str(block.get("model_version", 0)).isdigit():  # a model tag is the initiator's
+                block["model_version"] = plan.trained_by
     return view
+
+
+def _role_blocks(section: Json) -> list[Json]:
+    return [block for blocks in section["role"].values() for block in blocks.values()]

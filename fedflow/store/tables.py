@@ -46,11 +46,11 @@ def add_unnamed(db: Database, version: Version) -> None:
         db.change(TableVersionRow.insert(**row, row_count=version.rows, columns=json.dumps(version.columns)))
 
 
-def from_output(home: Home, output: Path, table: TableName, now: float) -> Version:
+def from_output(home: Home, output: Path, table: TableName, now: float, version_id: str | None = None) -> Version:
     """Put a task's output in place as a version, which then outlives the job's files."""
     from fedflow.store import export  # it loads pyarrow, which an idle site does without
 
-    version_id = secrets.token_hex(16)
+    version_id = version_id or secrets.token_hex(16)
     link(output, stored := path(home, version_id))
     rows, columns = export.describe(stored)
     return Version(version_id, table, now, rows, stored.stat().st_size, columns)
@@ -63,6 +63,11 @@ def refuse_existing(db: Database, table: TableName) -> None:
 
 def current(db: Database, table: TableName) -> Version | None:
     row = db.row(_named().where(TableNameRow.namespace == table.namespace, TableNameRow.name == table.name))
+    return _version(row) if row else None
+
+
+def find(db: Database, version_id: str) -> Version | None:
+    row = db.row(TableVersionRow.select().where(TableVersionRow.id == version_id))
     return _version(row) if row else None
 
 

@@ -1,0 +1,39 @@
+"""What a task's process does about a server that is slow, and what it is spared."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from fedflow import doorbell
+from fedflow.spec import frames
+
+
+def test_a_call_keeps_waking_while_a_frozen_server_leaves_large_bodies_half_moved():
+    body = bytes(range(256)) * 4096
+    request, reply = (frames.head({"op": op}, len(body)) + body for op in ("send", "letter"))
+    taken, unsent, wakings = bytearray(), memoryview(reply), []
+    task, server = socket.socketpair()
+
+    def thaw_for_a_moment():
+        nonlocal unsent
+        wakings.append(len(taken) < len(request))
+        if wakings[-1]:
+            taken.extend(server.recv(len(request)))
+        else:
+            unsent = unsent[server.send(unsent) :]
+
+    with task, server:
+        task.settimeout(0.001)
+        server.settimeout(10)
+        assert doorbell.call(task, {"op": "send"}, [body], thaw_for_a_moment) == ({"op": "letter"}, body)
+        assert taken == request
+        assert min(wakings.count(True), wakings.count(False)) > 1
+        with pytest.raises(TimeoutError):
+            doorbell.call(task, {"op": "health"})
+
+
+def test_the_fork_server_does_not_load_pandas():
+    code = "import sys, fedflow.executors.fork_server as s; s._warm_up(); assert 'pandas' not in sys.modules"
+    subprocess.run([sys.executable, "-c", f"{code}; import pandas"], check=True)
