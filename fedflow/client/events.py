@@ -9,7 +9,7 @@ from fedflow.spec.errors import Unavailable
 from fedflow.spec.events import Event
 
 _PATIENCE_SECONDS = 120
-_LONG_POLL_SECONDS = 10
+_LONG_POLL_SECONDS = 2  # well within the time that `Rest.polling` allows a reply
 _PAUSE_SECONDS = 0.25  # a busy site answers a long poll at once
 
 
@@ -30,7 +30,8 @@ def _next_page(rest: Rest, cursor: int, job: str | None, wait: float) -> Json:
     while True:
         try:
             seconds = min(max(give_up - time.monotonic(), 0), _LONG_POLL_SECONDS)
-            page = rest.get("events", after=cursor, job_id=job, wait=round(seconds, 3))
+            with rest.polling():
+                page = rest.get("events", after=cursor, job_id=job, wait=round(seconds, 3))
         except Unavailable:
             if time.monotonic() >= min(give_up, heard + _PATIENCE_SECONDS):
                 raise
