@@ -165,7 +165,7 @@ def _trials(site: Site, trials: list[spec.Trial]) -> list[Trial]:
             state=trial.state,
             score=trial.score,
             job_id=job_id,
-            reason=trial.reason or since,
+            reason="; ".join(filter(None, [trial.reason, since])) or None,
         )
 
     return [view(trial) for trial in trials]

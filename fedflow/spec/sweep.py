@@ -85,8 +85,7 @@ class Sweep:
 def observe(search: Search, trial: Trial, job: Job | None) -> Trial:
     """An open trial, brought up to date with its job."""
     if job is None or job.status.run:  # a rerun may have other parameters
-        fate = "rerun" if job else "removed"
-        return replace(trial, state=State.CANCELED, reason=f"its job was {fate} before its result was read")
+        return replace(trial, state=State.CANCELED, reason="the sweep had not read its result")
     if job.status.state is not State.SUCCESS:
         cause = job.status.outcome.cause if job.status.outcome and job.status.state.ended else None
         return replace(trial, state=job.status.state, reason=str(cause) if cause else None)
