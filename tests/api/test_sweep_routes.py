@@ -38,55 +38,51 @@ def finish(served, trial, score):
     served.succeed(trial["job_id"])
 
 
-@pytest.mark.parametrize(
-    ("keys", "fault"),
-    [
-        ({"parameters": {BYTES: [*range(1000)], "probe_0.rounds": [*range(1000)]}}, "has 1,000,000 points"),
-        ({"parameters": {BYTES: [*range(501)]}}, "lists 501 values"),
-        ({"parameters": {}}, "must name from 1 to 20"),
-        ({"parameters": {BYTES: []}}, f"sweep.parameters.{BYTES}: is empty"),
-        ({"parameters": {BYTES: [1, 1]}}, "lists 1 twice"),
-        ({"parameters": {BYTES: 3}}, "must be a list of values"),
-        ({"parameters": {BYTES: [float("nan")]}}, "must be a finite number"),
-        ({"parameters": {BYTES: {"integer": [1, 2]}}}, "a grid needs a list"),
-        ({"parameters": {BYTES: {"integer": [2, 1]}}, **RANDOM}, "is reversed"),
-        ({"parameters": {BYTES: {"uniform": [1, 1]}}, **RANDOM}, "is empty"),
-        ({"parameters": {BYTES: {"uniform": [1, "2"]}}, **RANDOM}, "a range is two numbers"),
-        ({"parameters": {BYTES: {"integer": [1, 2.5]}}, **RANDOM}, "needs whole numbers"),
-        ({"parameters": {BYTES: {"log_uniform": [0, 1]}}, **RANDOM}, "must lie above 0"),
-        ({"parameters": {BYTES: {"loguniform": [1, 2]}}, **RANDOM}, 'did you mean "log_uniform"'),
-        ({"parameters": {BYTES: {"integer": [1, 2**40]}}, **RANDOM}, f"with {2**40}, "),
-        ({"parameters": {BYTES: {"uniform": [1, 9]}}, **RANDOM}, "integer"),
-        ({"parameters": {BYTES: [1, -1]}}, f"{BYTES}: with -1, "),
-        ({"parameters": {"bytes": [1]}}, 'must look like "lr.alpha"'),
-        ({"parameters": {"probe.bytes": [1]}}, 'did you mean "probe_0"'),
-        ({"parameters": {"probe_0.byte": [1]}}, 'did you mean "bytes"'),
-        ({"parameters": {"host[3].probe_0.seconds": [1, 2]}}, "sweep.parameters.host[3]"),
-        ({"parameters": {"arbiter[0].probe_0.seconds": [1, 2]}}, "sweep.parameters.arbiter[0]"),
-        ({"parameters": {f"host[0].{BYTES}": [1], BYTES: [2]}}, "sets too"),
-        ({"maximize": "probe_0.auc"}, "sweep.maximize: unknown Probe metric"),
-        ({"maximize": None}, 'needs either "maximize" or "minimize"'),
-        ({"minimize": BYTES}, 'needs either "maximize" or "minimize"'),
-        ({"goal": "__import__('os')"}, "sweep.goal: must compare a metric"),
-        ({"search": "random"}, "sweep.trials: is required"),
-        ({"seed": 1}, "sweep.seed: a grid tries every point"),
-        ({"max_running": 0}, "sweep.max_running"),
-        ({"max_runing": 1}, 'did you mean "max_running"'),
-        ({"budget_seconds": float("nan")}, "sweep.budget_seconds"),
-        (
-            {
-                "job": probe_job(
-                    job={"on_success": {"save": [{"output": "probe_0.data", "namespace": "a", "name": "b"}]}}
-                )
-            },
-            "on_success: cannot go in a sweep",
-        ),
-    ],
-)
-def test_a_bad_sweep_is_refused_with_its_cause(alone, keys, fault):
-    reply = post(alone, **keys)
-    assert reply.status_code == 400
-    assert fault in "\n".join(f"{found['path']}: {found['message']}" for found in reply.json["error"]["faults"])
+REFUSED = [
+    ({"parameters": {BYTES: [*range(1000)], "probe_0.rounds": [*range(1000)]}}, "has 1,000,000 points"),
+    ({"parameters": {BYTES: [*range(501)]}}, "lists 501 values"),
+    ({"parameters": {}}, "must name from 1 to 20"),
+    ({"parameters": {BYTES: []}}, f"sweep.parameters.{BYTES}: is empty"),
+    ({"parameters": {BYTES: [1, 1]}}, "lists 1 twice"),
+    ({"parameters": {BYTES: 3}}, "must be a list of values"),
+    ({"parameters": {BYTES: [float("nan")]}}, "must be a finite number"),
+    ({"parameters": {BYTES: {"integer": [1, 2]}}}, "a grid needs a list"),
+    ({"parameters": {BYTES: {"integer": [2, 1]}}, **RANDOM}, "is reversed"),
+    ({"parameters": {BYTES: {"uniform": [1, 1]}}, **RANDOM}, "is empty"),
+    ({"parameters": {BYTES: {"uniform": [1, "2"]}}, **RANDOM}, "a range is two numbers"),
+    ({"parameters": {BYTES: {"integer": [1, 2.5]}}, **RANDOM}, "needs whole numbers"),
+    ({"parameters": {BYTES: {"log_uniform": [0, 1]}}, **RANDOM}, "must lie above 0"),
+    ({"parameters": {BYTES: {"loguniform": [1, 2]}}, **RANDOM}, 'did you mean "log_uniform"'),
+    ({"parameters": {BYTES: {"integer": [1, 2**40]}}, **RANDOM}, f"with {2**40}, "),
+    ({"parameters": {BYTES: {"uniform": [1, 9]}}, **RANDOM}, "integer"),
+    ({"parameters": {BYTES: [1, -1]}}, f"{BYTES}: with -1, "),
+    ({"parameters": {"bytes": [1]}}, 'must look like "lr.alpha"'),
+    ({"parameters": {"probe.bytes": [1]}}, 'did you mean "probe_0"'),
+    ({"parameters": {"probe_0.byte": [1]}}, 'did you mean "bytes"'),
+    ({"parameters": {"host[3].probe_0.seconds": [1, 2]}}, "sweep.parameters.host[3]"),
+    ({"parameters": {"arbiter[0].probe_0.seconds": [1, 2]}}, "sweep.parameters.arbiter[0]"),
+    ({"parameters": {f"host[0].{BYTES}": [1], BYTES: [2]}}, "sets too"),
+    ({"maximize": "probe_0.auc"}, "sweep.maximize: unknown Probe metric"),
+    ({"maximize": None}, 'needs either "maximize" or "minimize"'),
+    ({"minimize": BYTES}, 'needs either "maximize" or "minimize"'),
+    ({"goal": "__import__('os')"}, "sweep.goal: must compare a metric"),
+    ({"search": "random"}, "sweep.trials: is required"),
+    ({"seed": 1}, "sweep.seed: a grid tries every point"),
+    ({"max_running": 0}, "sweep.max_running"),
+    ({"max_runing": 1}, 'did you mean "max_running"'),
+    ({"budget_seconds": float("nan")}, "sweep.budget_seconds"),
+    (
+        {"job": probe_job(job={"on_success": {"save": [{"output": "probe_0.data", "namespace": "a", "name": "b"}]}})},
+        "on_success: cannot go in a sweep",
+    ),
+]
+
+
+def test_a_bad_sweep_is_refused_with_its_cause(alone):
+    for keys, fault in REFUSED:
+        reply = post(alone, **keys)
+        assert reply.status_code == 400, fault
+        assert fault in "\n".join(f"{found['path']}: {found['message']}" for found in reply.json["error"]["faults"])
     assert alone.http.get("/api/v1/sweeps").json["total"] == 0
 
 
