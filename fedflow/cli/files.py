@@ -1,14 +1,13 @@
 """The files that users name: documents to read, and downloads to write."""
 
-import json
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from fedflow.cli.command import wants_json
+from fedflow.client import documents
 from fedflow.home import publish
 from fedflow.spec.errors import Conflict, Invalid
 
@@ -48,25 +47,8 @@ def writing(path: Path, force: bool) -> Iterator[IO[bytes]]:
 
 
 def read_json(path: Path) -> Any:
-    name = "Standard input" if path == STANDARD_STREAM else str(path)
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, times in Counter(key for key, _ in pairs).items():
-            if times > 1:
-                raise Invalid(f"{name} has the key {json.dumps(key)} twice in one object. Keep one of them.")
-        return dict(pairs)
-
     with reading(path) as file:
-        data = file.read()
-    try:
-        # Given bytes, the parser tells UTF-8 from UTF-16 and skips a byte order mark.
-        return json.loads(data, object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        raise Invalid(f"{name} is not valid JSON: line {error.lineno}, column {error.colno}: {error.msg}.") from None
-    except UnicodeDecodeError:
-        raise Invalid(f"{name} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
-    except (RecursionError, ValueError):
-        raise Invalid(f"{name} is nested too deeply, or holds a number that is too long.") from None
+        return documents.parse(file.read(), "Standard input" if path == STANDARD_STREAM else str(path))
 
 
 def read_job(conf_path: Path, dsl_path: Path | None) -> tuple[Any, Any]:

@@ -94,6 +94,7 @@ def test_status_shows_retries_reuse_conditions_and_what_success_did(user, server
     assert "retry 1" in _line_with(shown.splitlines(), "probe_1")
     assert "skipped" in _line_with(shown.splitlines(), "only when probe_0.rounds > 5")
     assert "best" in _line_with(shown.splitlines(), "On success")
+    assert "Nothing has been logged" in user.run("logs", first, "spare", "--follow").stderr
     (user.folder / "again.json").write_text(json.dumps({**conf, "dsl": dsl}))
     assert f"reused from job {first}" in user.run("submit", "-c", "again.json", "--reuse", "--wait").stdout
 
@@ -115,6 +116,15 @@ def test_stop_reports_unknown_names_stops_the_rest_and_exits_with_2(user, server
     stopped = user.json("stop", "--tag", "y", "--state", "waiting", "--force")
     assert [item["job_id"] for item in stopped["items"]] == [tagged]
     assert [server.wait(job_id)["state"] for job_id in (named, tagged)] == ["canceled", "canceled"]
+    assert server.job(other)["state"] == "waiting"
+
+
+def test_stop_takes_the_jobs_of_a_sweep(user, server):
+    (conf, dsl), other = probe_job(seconds=600), _submit(server, held=True)
+    sweep = {"name": "naps", "parameters": {"probe_0.rounds": [1]}, "maximize": "probe_0.rounds"}
+    server.call("POST", "/sweeps", json={"conf": conf, "dsl": dsl, "sweep": sweep})
+    (trial,) = wait_for(lambda: server.get("/jobs", state="running")["items"])
+    assert [item["job_id"] for item in user.json("stop", "--sweep", "naps")["items"]] == [trial["job_id"]]
     assert server.job(other)["state"] == "waiting"
 
 
