@@ -25,7 +25,7 @@ from tests.sites import paired, probe_job, wait_for
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
-    with paired(tmp_path_factory.mktemp("flow"), slots=2) as (guest, host):
+    with paired(tmp_path_factory.mktemp("flow"), slots=2, extra_modules=True) as (guest, host):
         upload_examples(guest, host)
         put_ids(guest, "people", "abcd")
         put_ids(host, "people", "bcde")
@@ -213,7 +213,7 @@ def test_nothing_is_saved_or_tagged_from_a_skipped_branch(sites):
 
 def test_jobs_wait_for_a_table_at_either_party_across_a_restart_and_the_wait_does_not_count(sites):
     guest, host = sites
-    timeout = 6
+    timeout = 600
     put_ids(guest, "host_is_late", "abc")
     put_ids(host, "guest_is_late", "abc")
     late = {"host_is_late": host, "guest_is_late": guest}
@@ -224,9 +224,11 @@ def test_jobs_wait_for_a_table_at_either_party_across_a_restart_and_the_wait_doe
     wait_for_reason(guest, jobs["guest_is_late"], "the table test.guest_is_late")
     wait_for_reason(host, jobs["guest_is_late"], "a table at another party")
 
+    for site in sites:
+        site.variables["TEST_CLOCK_SHIFT"] = str(2 * timeout)
     restart(guest, host)
     run(sites, probe_job(job={"task_cores": 2}))  # they hold neither a slot nor the head of the queue
-    wait_for(lambda: host.job(jobs["guest_is_late"])["elapsed_seconds"] > timeout, "the timeout to pass", pause=0.2)
+    assert all(site.job(job_id)["elapsed_seconds"] > timeout for site in sites for job_id in jobs.values())
     for name, site in late.items():
         put_ids(site, name, "bc")
         finish(sites, jobs[name])

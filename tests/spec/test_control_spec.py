@@ -102,6 +102,13 @@ def test_a_bad_job_parameter_is_refused_at_its_place(parameters, start):
     assert fault.startswith(f"{JOB}.{start}")
 
 
+def test_a_job_cannot_wait_for_a_table_that_no_upload_could_be_named():
+    conf, dsl = example("intersection", wait_for_tables=True)
+    own(conf, "host")["reader"]["table"]["name"] = "2027/01"
+    (fault,) = faults(conf, dsl)
+    assert fault.startswith("conf.component_parameters.role.host.0.reader.table.name: ")
+
+
 def test_a_job_with_no_model_cannot_move_a_tag():
     (fault,) = faults(*example("intersection", on_success={"model_tag": "best"}))
     assert "nothing to tag" in fault

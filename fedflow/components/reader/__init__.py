@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import AliasChoices, Field, ValidationInfo, field_validator, model_validator
 
+from fedflow.spec.ids import table_name_problem
 from fedflow.spec.module import JobOutput, Module, ParameterGroup, Parameters, TableName
 from fedflow.spec.plan import JobId, Name
 
@@ -19,6 +20,14 @@ class TableParam(ParameterGroup):
     job_id: JobId | None = Field(None, description="Instead: an earlier job of the same initiator.")
     component_name: Name | None = Field(None, description="That job's component. Each member reads its own output.")
     data_name: Name | None = Field(None, description="Which of its data outputs; by default the first.")
+
+    @field_validator("namespace", "name")
+    @classmethod
+    def _could_be_uploaded(cls, text: str | None) -> str | None:
+        """Or a job that waits for its tables would wait for ever."""
+        if text is not None and (problem := table_name_problem(text)):
+            raise ValueError(problem)
+        return text
 
     @model_validator(mode="after")
     def _is_one_form(self) -> Self:
