@@ -8,7 +8,23 @@ from typing import NoReturn
 import click
 
 from fedflow import __version__
-from fedflow.cli import board, demo, jobs, logs, results, screen, sites, tables
+from fedflow.cli import (
+    board,
+    control,
+    demo,
+    events,
+    jobs,
+    lifecycle,
+    logs,
+    models,
+    queue,
+    results,
+    schedules,
+    screen,
+    sites,
+    sweeps,
+    tables,
+)
 from fedflow.cli.command import Group, Interrupted
 from fedflow.spec.errors import FedflowError, Invalid
 
@@ -26,6 +42,11 @@ def root() -> None:
 for _command in (
     *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
+    *(
+        command
+        for group in (control, lifecycle, queue, models, sweeps, schedules, events)
+        for command in group.COMMANDS
+    ),
 ):
     root.add_command(_command)
 
