@@ -39,6 +39,8 @@ EXAMPLES = {
     "database_url": "mysql://fedflow:PASSWORD@127.0.0.1:3306/fedflow",
     "slots": 4,
     "task_memory_mb": 8192,
+    "peer_slots": 2,
+    "peer_proxy": "http://proxy.example.org:3128",
     "webhook_urls": ["https://hooks.example.org/fedflow"],
     "keep_logs_days": 90,
     "keep_intermediate_days": 30,

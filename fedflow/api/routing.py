@@ -61,6 +61,7 @@ class Route:
     statuses: tuple[int, ...]  # of success; the first is the usual one
     media_types: tuple[str, ...]  # of a download
     public: bool  # needs no credential
+    needs: access.Role
     query: type[Arguments]
     headers: type[Arguments] | None
     body: type[Arguments] | None
@@ -88,6 +89,7 @@ def route(
     statuses: tuple[int, ...] = (200,),
     media_types: tuple[str, ...] = (),
     public: bool = False,
+    needs: access.Role = "admin",
 ) -> Callable[[Callable[..., Any]], Route]:
     """A rule that does not start with a slash is under PREFIX."""
 
@@ -101,6 +103,7 @@ def route(
             statuses=statuses,
             media_types=media_types,
             public=public,
+            needs=needs,
             query=hints.get("query", Arguments),
             headers=hints.get("headers"),
             body=None if raw_body else hints.get("body"),

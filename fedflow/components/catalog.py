@@ -2,8 +2,10 @@
 
 import pkgutil
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from fedflow import components
 from fedflow.spec.module import Module
@@ -14,4 +16,9 @@ def installed() -> Mapping[str, Module]:
     """Declarations by name. Reading them imports no numerical code."""
     names = (found.name for found in pkgutil.iter_modules(components.__path__) if found.ispkg)
     packages = (import_module(f"{components.__name__}.{name}") for name in names)
-    return {package.MODULE.name: package.MODULE for package in packages if hasattr(package, "MODULE")}
+    own = Path(components.__file__).parent
+    return {
+        package.MODULE.name: replace(package.MODULE, built_in=Path(package.__path__[0]).parent == own)
+        for package in packages
+        if hasattr(package, "MODULE")
+    }

@@ -90,7 +90,7 @@ class Connection:
     def _handle(self, header: dict[str, Any]) -> None:
         """Unknown ops are passed over, so that a newer release may add some."""
         match header["op"]:
-            case "snapshot" | "report":
+            case "snapshot" | "report" | "ask" | "answer":
                 self._on_message(self.party, header)
             case "got":
                 self._mailboxes.delivered(letters.parse(header.get("letter")), self.party)

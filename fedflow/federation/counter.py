@@ -1,23 +1,27 @@
-"""The site process's own socket, where its tasks send and receive, and the API asks for a tick or for its health."""
+"""The site process's own socket, where its tasks send and receive, and the API asks things of it or of a peer."""
 
 import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fedflow.federation import letters, streams
 from fedflow.federation.letters import Letter
 from fedflow.federation.mailboxes import Mailboxes
+from fedflow.federation.questions import Questions
 from fedflow.spec import frames
 from fedflow.spec.causes import TaskError
-from fedflow.spec.errors import Forbidden
+from fedflow.spec.errors import Forbidden, Unavailable
 from fedflow.spec.health import Health
 
 
 class Counter:
-    def __init__(self, mailboxes: Mailboxes, wake: Callable[[], None], health: Callable[[], Health]) -> None:
-        self._mailboxes, self._wake, self._health = mailboxes, wake, health
+    def __init__(
+        self, mailboxes: Mailboxes, questions: Questions, wake: Callable[[], None], health: Callable[[], Health]
+    ) -> None:
+        self._mailboxes, self._questions, self._wake, self._health = mailboxes, questions, wake, health
 
     async def listen(self, path: Path) -> asyncio.Server:
         """Only the site's own user can reach the socket, which is all the authentication that it has."""
@@ -45,6 +49,8 @@ class Counter:
                     handing = asyncio.create_task(self._hand(handed, writer))
                 elif header["op"] == "health":
                     writer.write(frames.head({"op": "health", "health": self._health().model_dump(mode="json")}))
+                elif header["op"] == "ask":
+                    writer.write(await self._ask(header["party"], header["topic"], header["body"]))
                 elif header["op"] == "wake":
                     self._wake()
                 else:
@@ -55,6 +61,14 @@ class Counter:
             if handing:
                 handing.cancel()
             writer.close()
+
+    async def _ask(self, party: int, topic: str, body: dict[str, Any]) -> bytes:
+        try:
+            if (link := self._health().links.get(party)) is None or not link.up:
+                raise Unavailable(f"party {party} cannot be reached ({link.problem if link else 'it is not paired'})")
+            return frames.head({"op": "answer", "body": await self._questions.ask(party, topic, body)})
+        except Unavailable as error:
+            return frames.head({"op": "answer", "problem": error.message})
 
     async def _take(self, letter: Letter, reader: asyncio.StreamReader, size: int) -> bytes:
         draft = self._mailboxes.draft(letter, None)

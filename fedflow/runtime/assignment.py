@@ -15,6 +15,7 @@ class Assignment(Record):
     parameters: Json
     members: tuple[Member, ...]
     inputs: dict[str, dict[str, str]]  # input -> source -> path under the home
+    columns: tuple[str, ...] | None  # of the input `table`, if the task may not read them all
     model: str | None
     data_outputs: tuple[str, ...]
     model_output: str | None

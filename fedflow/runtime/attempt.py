@@ -1,12 +1,13 @@
 """The Context of a real attempt: files in the site's home, and messages through the site's socket."""
 
+import hashlib
 import json
 import os
 import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ class AttemptContext(Context):
 
     def read_all(self, name: str) -> dict[str, Table]:
         paths = self._assignment.inputs.get(name, {})
-        return {source: read_parquet(self._home.root / path) for source, path in paths.items()}
+        columns = self._assignment.columns if name == "table" else None
+        return {source: read_parquet(self._home.root / path, columns) for source, path in paths.items()}
 
     def read_model(self) -> Json | None:
         path = self._assignment.model
@@ -63,8 +65,14 @@ class AttemptContext(Context):
         path = next(iter(self._assignment.inputs.get(name, {}).values()), None)
         if path is None:
             raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}")
+        columns = self._assignment.columns if name == "table" else None
         for output in self._assignment.data_outputs[:1]:
-            self._add(Output(output, "table", path, count_rows(self._home.root / path)))
+            if columns is None:
+                self._add(Output(output, "table", path, count_rows(self._home.root / path)))
+            else:  # the same columns of the same version are the same input, for reuse
+                self.write(self.read(name))
+                digest = hashlib.sha256(json.dumps(columns).encode()).hexdigest()
+                self._add(replace(self.outputs["table", output], original=f"{path}#{digest}"))
 
     def write_model(self, model: Json) -> None:
         if name := self._assignment.model_output:

@@ -1,6 +1,7 @@
 """The table that modules read and write, and its form on disk."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -43,11 +44,14 @@ def write_parquet(table: Table, file: IO[bytes]) -> None:
     pq.write_table(table.rows.replace_schema_metadata({_METADATA: roles}), file, row_group_size=65_536)
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Table:
     with pq.ParquetFile(path) as file:
         rows = file.read(use_threads=False)
+    if columns is not None:  # not by the reader, which takes a dot in a name for nesting
+        rows = rows.select(columns)
     roles: dict[str, Any] = json.loads((rows.schema.metadata or {}).get(_METADATA, b"{}"))
-    return Table(rows.replace_schema_metadata(None), roles.get("label"), roles.get("weight"))
+    label, weight = (roles[role] if roles.get(role) in rows.column_names else None for role in ("label", "weight"))
+    return Table(rows.replace_schema_metadata(None), label, weight)
 
 
 def count_rows(path: Path) -> int:

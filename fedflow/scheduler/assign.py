@@ -7,7 +7,7 @@ from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Source
 from fedflow.spec.states import DONE
-from fedflow.store import jobs, tables
+from fedflow.store import jobs, lineage, tables
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
@@ -35,6 +35,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         parameters=part.parameters or {},
         members=component.runners,
         inputs=inputs,
+        columns=allowed_columns(db, job, version) if version else None,
         model=_model(db, job, component.model, member),
         data_outputs=component.data_outputs,
         model_output=component.model_output,
@@ -50,6 +51,14 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         timeout_seconds=policy.timeout,
         log_pattern=policy.retry_on_log if job.coordinating or settings.peer_log_patterns else None,
     )
+
+
+def allowed_columns(db: Database, job: Job, version: tables.Version) -> tuple[str, ...] | None:
+    """The id and the columns that a grant leaves to the job, or None if that is all of them."""
+    if version.table.namespace == f"job {version.job_id}":  # an output, which holds only what its own job could read
+        return None
+    names, allowed = [name for name, _ in version.columns], lineage.of_job(db, job.id).get(version.table, frozenset())
+    return None if allowed.issuperset(names[1:]) else (names[0], *(name for name in names[1:] if name in allowed))
 
 
 def find_output(job: Job, source: Source, member: Member, kind: str) -> Output | None:

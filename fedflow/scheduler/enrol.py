@@ -5,18 +5,20 @@ from collections.abc import Iterator, Mapping
 from pydantic import ValidationError
 
 from fedflow.home import Home
-from fedflow.scheduler import prerequisites
+from fedflow.scheduler import permission, prerequisites
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Documents, Job, halt
 from fedflow.spec.module import Module
 from fedflow.spec.states import DONE, State
-from fedflow.store import jobs, tables
+from fedflow.store import jobs, lineage, tables
 from fedflow.store.database import Database
+from fedflow.store.settings import Settings
 
 
 def enrol(
     db: Database,
     home: Home,
+    settings: Settings,
     job: Job,
     documents: Documents,
     modules: Mapping[str, Module],
@@ -24,24 +26,38 @@ def enrol(
 ) -> Job:
     """Store the job with its tables pinned. If this site cannot run its part, the job is stored as failing."""
     with db.writing():
-        job = _checked(db, home, job, modules)
+        job = _checked(db, home, settings, job, modules)
         jobs.insert(db, job, documents, idempotency)
     return job
 
 
 def enrol_again(
-    db: Database, home: Home, ended: Job, job: Job, documents: Documents, modules: Mapping[str, Module]
+    db: Database,
+    home: Home,
+    settings: Settings,
+    ended: Job,
+    job: Job,
+    documents: Documents,
+    modules: Mapping[str, Module],
 ) -> Job:
     """Store a rerun. A component that runs again reads the version of its table that is current now."""
     with db.writing():
         tables.unpin(db, job.id, [name for name, step in job.status.steps.items() if step.state not in DONE])
         jobs.put_documents(db, job.id, documents)
-        return jobs.save(db, ended, _checked(db, home, job, modules), job.arrived)
+        return jobs.save(db, ended, _checked(db, home, settings, job, modules), job.arrived)
 
 
-def _checked(db: Database, home: Home, job: Job, modules: Mapping[str, Module]) -> Job:
-    for cause in [*_missing_model(db, job), *_unfit_modules(job, modules)]:
+def obstacles(db: Database, job: Job, modules: Mapping[str, Module]) -> list[Cause]:
+    """Why this site cannot run its part, whoever consents."""
+    return [*_missing_model(db, job), *_unfit_modules(job, modules)]
+
+
+def _checked(db: Database, home: Home, settings: Settings, job: Job, modules: Mapping[str, Module]) -> Job:
+    for cause in obstacles(db, job, modules):
         job = halt(job, State.FAILED, cause)
+    if job.plan.trained_by and job.status.outcome is None:
+        lineage.add(db, job.id, lineage.of_job(db, job.plan.trained_by))
+    job = permission.check(db, settings, modules, job, job.arrived)
     if job.coordinating and all(attempt.started is None for attempt in job.attempts):
         job = prerequisites.check_earlier_job(db, job, job.arrived)
     return prerequisites.check_tables(db, home, job, modules, job.arrived)

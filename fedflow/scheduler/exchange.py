@@ -19,6 +19,7 @@ from fedflow.spec.module import Module
 from fedflow.spec.planning import conf_for_party
 from fedflow.store import job_folders, jobs
 from fedflow.store.database import Database
+from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
 RENEWAL_SECONDS = 15.0
@@ -30,12 +31,13 @@ class Exchange:
         self,
         db: Database,
         home: Home,
-        party: int | None,
+        settings: Settings,
         modules: Mapping[str, Module],
         epoch: int,
         send: Callable[[int, dict[str, Any]], None],
     ) -> None:
-        self._db, self._home, self._party, self._modules, self._send = db, home, party, modules, send
+        self._db, self._home, self._settings, self._modules, self._send = db, home, settings, modules, send
+        self._party = settings.party_id
         self._outbox = Outbox(epoch)
         self._lock = threading.Lock()
         self._news: News = {}
@@ -131,9 +133,9 @@ class Exchange:
                 raise ValueError("that party is not its initiator, or this site is not in it")
             job = protocol.introduce(ended, plan, snapshot, self._party, now)
             if ended:
-                job = enrol_again(self._db, self._home, ended, job, documents, self._modules)
+                job = enrol_again(self._db, self._home, self._settings, ended, job, documents, self._modules)
             else:
-                job = enrol(self._db, self._home, job, documents, self._modules)
+                job = enrol(self._db, self._home, self._settings, job, documents, self._modules)
         except (Unavailable, jobs.Stale):
             raise
         except Exception as error:  # noqa: BLE001 - see above

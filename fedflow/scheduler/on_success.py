@@ -25,7 +25,7 @@ def _save(db: Database, home: Home, job: Job, saved: SavedTable, now: float) -> 
     if (output := find_output(job, saved.source, job.plan.initiator, "table")) is None:
         return f"The table {table} was not saved: {source} was not written."
     try:
-        tables.add(db, tables.from_output(home, home.root / output.path, table, now), replace=True)
+        tables.add(db, tables.from_output(home, home.root / output.path, table, job.id, now), replace=True)
     except OSError as error:
         return f"The table {table} was not saved: {error.strerror or error}."
     except ValueError:  # raised, it would fail this and every later tick

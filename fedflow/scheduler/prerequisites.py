@@ -7,12 +7,12 @@ from fedflow.home import Home
 from fedflow.scheduler import gates
 from fedflow.scheduler.assign import find_output
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import AFTER, TABLES, Job, halt
+from fedflow.spec.job import AFTER, APPROVAL, TABLES, Job, halt
 from fedflow.spec.members import Member
 from fedflow.spec.module import JobOutput, Module, TableName
 from fedflow.spec.plan import Source
 from fedflow.spec.states import DONE, State
-from fedflow.store import jobs, tables
+from fedflow.store import grants, jobs, lineage, tables
 from fedflow.store.database import Database
 
 Wanted = tuple[str, Member, TableName | JobOutput]  # a component, a member, and the table that it reads
@@ -46,17 +46,19 @@ def unpinned(db: Database, job: Job, modules: Mapping[str, Module]) -> Iterator[
 
 def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Module], now: float) -> Job:
     """Pin each table that is there. For the rest the job waits, if it may, or fails."""
-    if job.status.outcome is not None or AFTER in job.status.gates:  # the earlier job may yet replace a table
+    if job.status.outcome is not None or job.status.gates & {AFTER, APPROVAL}:  # an earlier job may replace a table
         return job
     missing, coming = [], False
     for component, member, table in list(unpinned(db, job, modules)):
         if isinstance(table, JobOutput):
-            maker = _maker(db, job, table)
+            maker = maker_of(db, job, table)
             version = maker and _output(db, home, maker, member, table, now)
         else:
             maker, version = None, tables.current(db, table)
         if version:
-            tables.pin(db, job.id, component, member, version)
+            with db.writing():
+                lineage.add(db, job.id, lineage.of_job(db, maker.id) if maker else _readable(db, job, version))
+                tables.pin(db, job.id, component, member, version)
         elif maker and isinstance(table, JobOutput) and _may_yet_write(maker, table):
             coming = True
         else:
@@ -67,7 +69,14 @@ def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Modul
     return gates.close(job, [TABLES], now) if missing or coming else gates.open(job, TABLES, now)
 
 
-def _maker(db: Database, job: Job, wanted: JobOutput) -> Job | None:
+def _readable(db: Database, job: Job, version: tables.Version) -> lineage.Lineage:
+    columns = frozenset(name for name, _ in version.columns[1:])
+    if not (job.coordinating or job.status.approved):
+        columns &= frozenset(grants.relied_on(db, job)[version.table].columns)
+    return {version.table: columns}
+
+
+def maker_of(db: Database, job: Job, wanted: JobOutput) -> Job | None:
     """Only a job's own initiator may have its outputs read again. To any other they do not exist."""
     earlier = jobs.load(db, [wanted.job_id]).get(wanted.job_id)
     known = earlier and earlier.coordinator == job.coordinator and earlier.plan.component(wanted.component)
@@ -99,7 +108,7 @@ def _output(
         return version
     try:
         table = TableName(wanted.namespace, wanted.name)
-        version = tables.from_output(home, home.root / output.path, table, now, version_id)
+        version = tables.from_output(home, home.root / output.path, table, earlier.id, now, version_id)
     except FileNotFoundError:
         return None
     tables.add_unnamed(db, version)

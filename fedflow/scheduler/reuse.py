@@ -16,7 +16,7 @@ from fedflow.home import AttemptKey, Home, link, publish
 from fedflow.logs import line
 from fedflow.scheduler import steps
 from fedflow.scheduler.admission import is_admitted
-from fedflow.scheduler.assign import find_output
+from fedflow.scheduler.assign import allowed_columns, find_output
 from fedflow.spec.job import Attempt, Exit, Job, Origin, Output, with_step
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
@@ -41,7 +41,7 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
         [
             {name: [identity(s, member, "table") for s in group] for name, group in component.inputs.items()},
             component.model and identity(component.model, member, "model"),
-            (version := pinned.get((component.name, member))) and version.id,
+            (version := pinned.get((component.name, member))) and [version.id, allowed_columns(db, job, version)],
         ]
         for member in local
     ]

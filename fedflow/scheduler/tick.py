@@ -13,14 +13,14 @@ from pydantic import TypeAdapter, ValidationError
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
-from fedflow.scheduler import attempts, on_success, prerequisites, reuse
+from fedflow.scheduler import attempts, on_success, permission, prerequisites, reuse
 from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import HELD, TABLES, Attempt, Exit, Job, Traffic
+from fedflow.spec.job import APPROVAL, HELD, TABLES, Attempt, Exit, Job, Traffic
 from fedflow.spec.module import Module
 from fedflow.spec.states import State
 from fedflow.store import job_folders, jobs, lease, queue, scraps
@@ -105,8 +105,10 @@ class Scheduler:
                     jobs.save(self.db, job, released, now)
 
     def _with_tables(self, job: Job, now: float) -> Job:
-        waiting = TABLES in job.status.gates and job.status.phase == "active"
-        return prerequisites.check_tables(self.db, self.home, job, self.modules, now) if waiting else job
+        if not job.status.gates & {TABLES, APPROVAL} or job.status.phase != "active":
+            return job
+        job = permission.check(self.db, self.settings, self.modules, job, now)
+        return prerequisites.check_tables(self.db, self.home, job, self.modules, now)
 
     def _with_exits(self, job: Job, now: float) -> Job:
         for key, attempt in _running(job):

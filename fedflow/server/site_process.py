@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -21,11 +22,13 @@ from fedflow.federation.counter import Counter
 from fedflow.federation.letters import Route
 from fedflow.federation.links import Links
 from fedflow.federation.mailboxes import Mailboxes
+from fedflow.federation.questions import Questions
 from fedflow.home import publish
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
 from fedflow.server.duties import catch_up, every_duty
+from fedflow.services import answers
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load
@@ -56,8 +59,9 @@ class _SiteProcess:
         home, party = site.home, site.settings.party_id
         boot = name_this_boot(home)
         self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home))
-        self._exchange = Exchange(site.db, home, party, site.modules, epoch, self._send)
+        self._exchange = Exchange(site.db, home, site.settings, site.modules, epoch, self._send)
         self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change)
+        self._questions = Questions(self._links.send, partial(answers.answer, site))
         self._scheduler = Scheduler(
             site.db,
             home,
@@ -108,7 +112,9 @@ class _SiteProcess:
             except OSError as error:
                 reason = os.strerror(error.errno or 0)
                 raise Conflict(f"Cannot listen for peers on {host}:{port}: {reason}. See peer_port.") from error
-        servers.append(await Counter(self._mailboxes, self._woken.set, self._health).listen(site.home.socket))
+        servers.append(
+            await Counter(self._mailboxes, self._questions, self._woken.set, self._health).listen(site.home.socket)
+        )
         log.info("Ready for jobs, with %d slots", site.settings.slots)
 
         self._loop.add_signal_handler(signal.SIGTERM, stop.set)
@@ -189,8 +195,11 @@ class _SiteProcess:
         self._loop.call_soon_threadsafe(self._links.send, party, header)
 
     def _on_message(self, party: int, header: dict[str, Any]) -> None:
-        self._exchange.receive(party, header)
-        self._woken.set()
+        if header["op"] in ("ask", "answer"):
+            self._questions.receive(party, header)
+        else:
+            self._exchange.receive(party, header)
+            self._woken.set()
 
     def _on_link_change(self, party: int) -> None:
         self._exchange.reconnected(party)

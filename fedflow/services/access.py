@@ -6,6 +6,7 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from fedflow.services.site import Site
@@ -15,6 +16,7 @@ from fedflow.store.settings import is_loopback
 
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+Role = Literal["viewer", "submitter", "admin"]  # each may do all that those before it may
 SESSION_SECONDS = 12 * 3600
 TICKET_SECONDS = 120
 

@@ -103,7 +103,7 @@ def submit(
         job = new_job(jobs.new_id(site.db, now), documents.plan, site.settings.party_id, now, documents.plan.timeout)
         job = inheritance.with_origins(job, inheritance.origins(site, job.plan, checked.inheritance))
         job = gates.close(job, [HELD] if options.held else [], now)
-        job = enrol(site.db, site.home, job, documents, site.modules, idempotency)
+        job = enrol(site.db, site.home, site.settings, job, documents, site.modules, idempotency)
         if options.name or options.tags:
             labels.write(site.db, job, labels.Labels(options.name, options.tags))
     site.wake()

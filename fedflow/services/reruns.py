@@ -41,7 +41,7 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
         if ended.status.state is State.SUCCESS:
             _refuse_used_model(site, ended)
         job = rerun.order(ended, plan, named, time.time())
-        job = enrol_again(site.db, site.home, ended, job, documents, site.modules)
+        job = enrol_again(site.db, site.home, site.settings, ended, job, documents, site.modules)
     site.wake()
     job_folders.write_if_possible(site.db, site.home, job, documents)
     return Submitted(job, checked.notes, repeated=False)

@@ -6,9 +6,12 @@ from typing import Any
 
 from fedflow import doorbell
 from fedflow.components import catalog
+from fedflow.federation.questions import PATIENCE
 from fedflow.home import Home
+from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Health
 from fedflow.spec.module import Module
+from fedflow.spec.plan import Json
 from fedflow.store import settings
 from fedflow.store.database import Database
 
@@ -35,6 +38,18 @@ class Site:
 
     def wake(self) -> None:
         doorbell.ring(self.home.socket)
+
+    def ask(self, party: int, topic: str, body: Json | None = None) -> Json:
+        """Put a question to a peer's site; `services/answers.py` lists the topics. The answer is not yet checked."""
+        question = {"op": "ask", "party": party, "topic": topic, "body": body or {}}
+        try:
+            with doorbell.connect(self.home.socket, timeout=PATIENCE + 5) as connection:
+                reply = doorbell.call(connection, question)[0]
+        except OSError as error:
+            raise Unavailable("this site's scheduler is not running") from error
+        if "body" not in reply:
+            raise Unavailable(reply["problem"])
+        return dict(reply["body"])
 
     def health(self) -> Health:
         try:

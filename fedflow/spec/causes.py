@@ -52,6 +52,10 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "outputs_missing": ("an earlier component's output has been removed", "Rerun the job from that component."),
     "unmeasured": ("a condition's metric has no value", "Correct the condition, and submit the job again."),
     "after_failed": ("the job that this one follows did not succeed", "Rerun that job, and then this one."),
+    "rejected": ("the data owner rejected the job", "Agree on a grant with that party, then rerun the job."),
+    "revoked": ("a grant that the job relied on was revoked or has expired", "Ask that party for a new grant."),
+    "erased": ("a table that the job drew on was deleted by its owner", "Ask that party which table to use."),
+    "policy": ("the site's policy does not allow the job", "Submit it with --dry-run, which names the rule."),
     "stopped": ("a user stopped the job", "Submit it again to run it."),
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }

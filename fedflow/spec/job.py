@@ -12,8 +12,8 @@ from fedflow.spec.states import DONE, State
 # A job is `closed` once it has ended and every other site has confirmed that.
 # One that is `aside` is held, or follows another job, and no peer has heard of it.
 Phase = Literal["aside", "parked", "active", "closed"]
-# What keeps a job out of the queue, and stops its timeout: a user, an earlier job, or a table that is not there.
-HELD, AFTER, TABLES = "held", "after", "tables"
+# What keeps a job out of the queue, and stops its timeout: a user, an earlier job, a missing table, or its owner.
+HELD, AFTER, TABLES, APPROVAL = "held", "after", "tables", "approval"
 PRIORITY_SECONDS = 600  # a point of priority is worth this much waiting, so no job waits for ever
 
 
@@ -177,6 +177,7 @@ class Status:
     paused: float | None = None  # since when the timeout has not been counting
     run: int = 0  # raised by each rerun
     queued: float | None = None  # when the last rerun joined the queue
+    approved: bool = False  # this site's owner has allowed this run as it is, with or without grants
     remarks: tuple[str, ...] = ()  # what `on_success` did
 
 

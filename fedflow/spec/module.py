@@ -77,6 +77,10 @@ class Parameters(ParameterGroup):
         """What the submitter should know, such as a method served by a stronger one. Paths start at this model."""
         return ()
 
+    def excess(self) -> str | None:
+        """Why another party's job should not get this without the owner's consent, even with no table in it."""
+        return None
+
     def source_table(self) -> TableName | JobOutput | None:
         """The stored table that the task reads, as its input `table`. The site pins its version."""
         return None
@@ -130,6 +134,7 @@ class Module:
     members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
     agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups
     review: Callable[[Usage], Review] | None = None
+    built_in: bool = False  # set by the catalog, whatever a plug-in says
 
     def allows(self, kind: str, sender: Role, receiver: Role) -> bool:
         return any((m.kind, m.sender, m.receiver) == (kind, sender, receiver) for m in self.messages)

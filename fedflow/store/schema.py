@@ -148,6 +148,7 @@ class TableVersionRow(Row):
     row_count = pw.BigIntegerField()
     size = pw.BigIntegerField()
     columns = Document()
+    job_id = pw.CharField(25, null=True, index=True)  # that wrote it, if it was not uploaded
 
     class Meta:
         table_name = "table_version"
@@ -199,6 +200,7 @@ class PeerRow(Row):
 class PassRow(Row):
     digest = pw.CharField(64, primary_key=True)
     expires = pw.DoubleField()
+    token = pw.CharField(100, null=True)  # the name of the one that it stands for
 
     class Meta:
         table_name = "pass"
@@ -258,6 +260,75 @@ class ProgressRow(Row):
 
     class Meta:
         table_name = "progress"
+
+
+class GrantRow(Row):
+    id = pw.CharField(16, primary_key=True)
+    party = pw.BigIntegerField(index=True)
+    record = Document()
+
+    class Meta:
+        table_name = "table_grant"
+
+
+class GrantUseRow(Row):
+    """One run of a peer's job relies on a grant for one table."""
+
+    job_id = pw.CharField(25)
+    run = pw.IntegerField()
+    namespace = pw.CharField(200)
+    name = pw.CharField(200)
+    grant_id = pw.CharField(16, index=True)
+
+    class Meta:
+        table_name = "grant_use"
+        primary_key = pw.CompositeKey("job_id", "run", "namespace", "name")
+
+
+class LineageRow(Row):
+    """The columns of a named table that went into a job. It outlives the job, as what was made from it may."""
+
+    job_id = pw.CharField(25)
+    namespace = pw.CharField(200)
+    name = pw.CharField(200)
+    columns = Document()
+
+    class Meta:
+        table_name = "lineage"
+        primary_key = pw.CompositeKey("job_id", "namespace", "name")
+        indexes = ((("namespace", "name"), False),)
+
+
+class LedgerRow(Row):
+    """What one run of a job sent to one peer's site, and received from it."""
+
+    job_id = pw.CharField(25)
+    run = pw.IntegerField()
+    party = pw.BigIntegerField(index=True)
+    record = Document()
+
+    class Meta:
+        table_name = "ledger"
+        primary_key = pw.CompositeKey("job_id", "run", "party")
+
+
+class AuditRow(Row):
+    number = pw.BigIntegerField(primary_key=True)
+    action = pw.CharField(32, index=True)
+    entry = Document()
+    digest = pw.CharField(64)
+
+    class Meta:
+        table_name = "audit"
+
+
+class TokenRow(Row):
+    name = pw.CharField(100, primary_key=True)
+    digest = pw.CharField(64, unique=True)
+    record = Document()
+
+    class Meta:
+        table_name = "token"
 
 
 TABLES = tuple(Row.__subclasses__())

@@ -56,6 +56,22 @@ class Settings(BaseModel):
     stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
     task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
+    peer_modules: tuple[str, ...] = Field(
+        (), description="Plug-ins that other parties' jobs may run unasked. Listing Probe lifts its caps."
+    )
+    peer_slots: int | None = Field(None, ge=1, description="The most slots that one other party's jobs may hold.")
+    peer_queued_jobs: int = Field(200, ge=1, description="The most jobs of one other party that may wait here.")
+    min_intersection: int = Field(0, ge=0, description="The fewest shared ids that a job may go on with.")
+    min_contributors: int = Field(2, ge=2, description="The fewest parties in a secure sum that this site adds to.")
+    forbidden_messages: tuple[str, ...] = Field(
+        (), description="Kinds of message that never leave this site, each as KIND or MODULE.KIND."
+    )
+    peer_proxy: str | None = Field(
+        None, repr=False, description="http://USER:PASSWORD@HOST:PORT of an HTTP proxy, to dial peers through."
+    )
+    max_upload_mb: int = Field(20_000, ge=1, description="The largest file that may be uploaded.")
+    max_message_mb: int = Field(4096, ge=1, description="The largest message that a task may send or be sent.")
+    max_requests_per_second: int = Field(1000, ge=1, description="For one token or address, in each API process.")
     peer_log_patterns: bool = Field(
         False, description="Whether another party's `retry_on_log` is tried on this site's logs; it learns of a match."
     )
@@ -70,7 +86,7 @@ class Settings(BaseModel):
     )
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
 
-    @field_validator("webhook_urls", mode="before")
+    @field_validator("webhook_urls", "peer_modules", "forbidden_messages", mode="before")
     @classmethod
     def _split(cls, given: Any) -> Any:
         """A variable lists them with spaces between."""

@@ -23,6 +23,7 @@ class Version:
     rows: int
     size: int
     columns: tuple[tuple[str, str], ...]  # name and type
+    job_id: str | None = None  # that wrote it, if it was not uploaded
 
 
 def path(home: Home, version_id: str) -> Path:
@@ -42,18 +43,21 @@ def add(db: Database, version: Version, *, replace: bool) -> None:
 def add_unnamed(db: Database, version: Version) -> None:
     """A version that only pins can reach."""
     row = {"id": version.id, **version.table._asdict(), "created": version.created, "size": version.size}
+    row["job_id"] = version.job_id
     with db.writing():
         db.change(TableVersionRow.insert(**row, row_count=version.rows, columns=json.dumps(version.columns)))
 
 
-def from_output(home: Home, output: Path, table: TableName, now: float, version_id: str | None = None) -> Version:
+def from_output(
+    home: Home, output: Path, table: TableName, job_id: str, now: float, version_id: str | None = None
+) -> Version:
     """Put a task's output in place as a version, which then outlives the job's files."""
     from fedflow.store import export  # it loads pyarrow, which an idle site does without
 
     version_id = version_id or secrets.token_hex(16)
     link(output, stored := path(home, version_id))
     rows, columns = export.describe(stored)
-    return Version(version_id, table, now, rows, stored.stat().st_size, columns)
+    return Version(version_id, table, now, rows, stored.stat().st_size, columns, job_id)
 
 
 def refuse_existing(db: Database, table: TableName) -> None:
@@ -102,4 +106,4 @@ def _named() -> Any:
 def _version(row: dict[str, Any]) -> Version:
     columns = tuple((name, kind) for name, kind in json.loads(row["columns"]))
     table = TableName(row["namespace"], row["name"])
-    return Version(row["id"], table, row["created"], row["row_count"], row["size"], columns)
+    return Version(row["id"], table, row["created"], row["row_count"], row["size"], columns, row["job_id"])

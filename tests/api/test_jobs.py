@@ -90,7 +90,14 @@ def test_another_site_shows_only_its_own_part_and_a_stop_there_is_provisional(pa
     whole = jobs.documents(guest.site.db, job_id)
     conf = conf_for_party(whole.conf, whole.plan, 10000)
     own = Documents(plan=whole.plan.for_party(10000), dsl=whole.dsl, conf=conf, pipeline_dsl={})
-    enrol(host.site.db, host.site.home, new_job(job_id, own.plan, 10000, time.time(), 60), own, host.site.modules)
+    enrol(
+        host.site.db,
+        host.site.home,
+        host.site.settings,
+        new_job(job_id, own.plan, 10000, time.time(), 60),
+        own,
+        host.site.modules,
+    )
 
     path = f"/api/v1/jobs/{job_id}"
     assert [table["name"] for table in host.http.get(path).json["tables"]] == ["host"]

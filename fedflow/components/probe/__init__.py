@@ -12,6 +12,11 @@ class ProbeParameters(Parameters):
     bytes: int = Field(0, ge=0, le=2**31, description="The size of each message.")
     fail_attempts: int = Field(0, ge=0, description="The first this many attempts fail.")
 
+    def excess(self) -> str | None:
+        if self.seconds > 600 or self.rounds > 10_000 or self.bytes > 2**26 or self.rounds * self.bytes > 2**30:
+            return "it is over 600 seconds, 10,000 rounds, 64 MB a message or 1 GB in all"
+        return None
+
 
 MODULE = Module(
     name="Probe",
