@@ -6,14 +6,20 @@ from functools import partial
 from flask import Flask, Response
 
 from fedflow.api import (
+    audit,
     control,
+    doctor,
+    erasure,
     events,
     examples,
+    grants,
     jobs,
+    ledger,
     lifecycle,
     models,
     openapi,
     presenting,
+    preview,
     queue,
     schedules,
     session,
@@ -21,6 +27,7 @@ from fedflow.api import (
     sweeps,
     tables,
     tasks,
+    tokens,
     views,
 )
 from fedflow.api.routing import AnyText, Route, route, serve
@@ -35,7 +42,10 @@ def get_openapi(_: Site) -> Json:
     return openapi.document(ROUTES)
 
 
-_GROUPS = (site, session, jobs, control, lifecycle, queue, tasks, models, sweeps, schedules, events, tables, examples)
+_GROUPS = (
+    *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, sweeps, schedules),
+    *(events, tables, erasure, grants, ledger, audit, examples),
+)
 ROUTES: tuple[Route, ...] = (
     get_openapi,
     *(value for group in _GROUPS for value in vars(group).values() if isinstance(value, Route)),

@@ -9,11 +9,16 @@ import click
 
 from fedflow import __version__
 from fedflow.cli import (
+    audit,
     board,
     control,
     demo,
+    doctor,
+    erasure,
     events,
+    grants,
     jobs,
+    ledger,
     lifecycle,
     logs,
     models,
@@ -24,6 +29,7 @@ from fedflow.cli import (
     sites,
     sweeps,
     tables,
+    tokens,
 )
 from fedflow.cli.command import Group, Interrupted
 from fedflow.spec.errors import FedflowError, Invalid
@@ -44,11 +50,26 @@ for _command in (
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
     *(
         command
-        for group in (control, lifecycle, queue, models, sweeps, schedules, events)
+        for group in (
+            control,
+            lifecycle,
+            queue,
+            models,
+            sweeps,
+            schedules,
+            events,
+            grants,
+            ledger,
+            audit,
+            tokens,
+            doctor,
+        )
         for command in group.COMMANDS
     ),
 ):
     root.add_command(_command)
+for _command in (*grants.TABLE_COMMANDS, *erasure.TABLE_COMMANDS):
+    tables.table.add_command(_command)
 
 
 def main() -> NoReturn:

@@ -1,0 +1,5 @@
+"""Commands."""
+
+import click
+
+TABLE_COMMANDS: tuple[click.Command, ...] = ()

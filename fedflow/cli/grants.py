@@ -1,0 +1,6 @@
+"""Commands."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
+TABLE_COMMANDS: tuple[click.Command, ...] = ()
