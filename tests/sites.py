@@ -38,12 +38,16 @@ def wait_for(probe, what="the condition", timeout=60, pause=0.02):
 
 
 class Server:
-    """A site's home, and its server when started. `settings` become FEDFLOW_* variables."""
+    """A site's home, and its server when started. `settings` become FEDFLOW_* variables.
+
+    Peers may run the test modules and an uncapped Probe, unless it is given `peer_modules=""`.
+    """
 
     def __init__(self, folder, party=None, extra_modules=False, **settings):
         self.home, self.party, self.process, self.url = Home.at(folder), party, None, None
         self.settings = settings
         self.variables = {f"FEDFLOW_{name.upper()}": str(value) for name, value in settings.items()}
+        self.variables.setdefault("FEDFLOW_PEER_MODULES", "Probe Misbehave Chatter")
         self.variables["PYTHONPATH"] = str(Path(__file__).parent / "extra_modules") if extra_modules else ""
         self.log = self.home.root.with_name(f"{self.home.root.name}.log")
         self.log.parent.mkdir(parents=True, exist_ok=True)
@@ -179,8 +183,23 @@ class Server:
     def get(self, path, **query):
         return self.call("GET", path, params=query)
 
-    def upload(self, table, text, **options):
-        return self.call("PUT", f"/tables/{table.replace('.', '/', 1)}", data=text.encode(), params=options)
+    def upload(self, table, text, grant=True, **options):
+        """Also grants the table to the peers that the site has now, unless told not to."""
+        uploaded = self.call("PUT", f"/tables/{table.replace('.', '/', 1)}", data=text.encode(), params=options)
+        if grant:
+            self.grant_to_peers(table)
+        return uploaded
+
+    def grant(self, table, party, **limits):
+        """`table` is NAMESPACE.NAME or a namespace, and `limits` are further keys of POST /grants."""
+        namespace, _, name = table.partition(".")
+        return self.call(
+            "POST", "/grants", json={"party": party, "namespace": namespace, "name": name or None} | limits
+        )
+
+    def grant_to_peers(self, table, **limits):
+        for peer in self.get("/parties")["items"] if self.party is not None else ():
+            self.grant(table, peer["party_id"], **limits)
 
     def submit(self, conf, dsl):
         return self.call("POST", "/jobs", json={"conf": conf, "dsl": dsl})["job_id"]

@@ -5,11 +5,13 @@ Nothing here looks at whether a table exists, so to a party without a grant a mi
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from fedflow.scheduler import gates, prerequisites
 from fedflow.spec.grants import Grant, Use
 from fedflow.spec.job import APPROVAL, Job
 from fedflow.spec.module import JobOutput, Module, TableName
+from fedflow.spec.plan import Component
 from fedflow.store import grants, lineage
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
@@ -44,12 +46,12 @@ def check(db: Database, settings: Settings, modules: Mapping[str, Module], job: 
 
 def assess(db: Database, settings: Settings, modules: Mapping[str, Module], job: Job, now: float) -> Verdict:
     """The job need not be stored. This site must have its modules, and accept its parameters."""
-    run_here = frozenset(c.module for c in job.plan.components if any(job.hosts(m.party) for m in c.runners))
+    run_here, purpose = frozenset(modules_run(job)), job_type(modules, job)
     wanted = wanted_columns(db, modules, job)
     held = grants.listing(db, job.coordinator) if wanted else []
     granted, refused = {}, {}
     for table, columns in wanted.items():
-        use = Use(table, columns, run_here, job.plan.job_type)
+        use = Use(table, columns, run_here, purpose)
         naming = [grant for grant in held if grant.names(table)]
         objections = [(g, g.objection(use, grants.jobs_used(db, g, job) if g.max_jobs else 0, now)) for g in naming]
         if covering := [grant for grant, objection in objections if objection is None]:
@@ -74,6 +76,27 @@ def wanted_columns(db: Database, modules: Mapping[str, Module], job: Job) -> lin
         for source, columns in lineage.of_job(db, job_id).items():
             wanted[source] = columns | wanted.get(source, frozenset())
     return wanted
+
+
+def unread_tables(db: Database, modules: Mapping[str, Module], job: Job) -> set[TableName]:
+    return {table for *_, table in prerequisites.unpinned(db, job, modules) if not isinstance(table, JobOutput)}
+
+
+def modules_run(job: Job) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(component.module for component in _components_run(job)))
+
+
+def job_type(modules: Mapping[str, Module], job: Job) -> Literal["train", "predict"]:
+    """What the job does here, whatever its initiator calls it: it predicts only if it fits nothing."""
+    fits = any(
+        modules[c.module].gives_model and not (c.model and c.model.trained and "train_data" not in c.inputs)
+        for c in _components_run(job)
+    )
+    return "predict" if job.plan.job_type == "predict" and job.plan.trained_by and not fits else "train"
+
+
+def _components_run(job: Job) -> list[Component]:
+    return [c for c in job.plan.components if any(job.hosts(member.party) for member in c.runners)]
 
 
 def _unusual(modules: Mapping[str, Module], job: Job) -> Iterator[tuple[str, str]]:

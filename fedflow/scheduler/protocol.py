@@ -11,7 +11,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from fedflow.scheduler import rerun, steps
-from fedflow.spec.causes import Cause
+from fedflow.spec.causes import MAX_REASON, Cause, printable
 from fedflow.spec.job import Attempt, Cost, Job, Origin, Outcome, Step, Traffic, halt, new_job, with_status
 from fedflow.spec.members import MAX_PARTY_ID, Member, Role
 from fedflow.spec.plan import JobId, Json, Name, Plan, Record
@@ -91,6 +91,7 @@ class Report(Record):
     gates: Gates = ()
     attempts: tuple[Progress, ...] = ()
     ending: Ending | None = None  # the site has stopped its part
+    reason: str | None = Field(None, max_length=MAX_REASON)  # for a rejection; no snapshot passes it on
     closed: bool = False
     boot: Name | None = None
 
@@ -108,6 +109,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             gates=tuple(sorted(status.gates)),
             attempts=tuple(_progress(a) for a in job.attempts if a.state not in (State.WAITING, State.SKIPPED)),
             ending=None if status.confirmed else _ending(status.outcome),
+            reason=status.outcome.cause.reason if status.outcome and status.outcome.cause else None,
             closed=status.phase == "closed",
             boot=status.boot or None,
         )
@@ -196,7 +198,8 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
 
     if report.ending and report.ending.state != "success":
         notice = report.ending.notice or Notice(code="refused", party=party)
-        cause = Cause(notice.code, party, notice.role, notice.component)
+        reason = printable(report.reason) if report.reason and notice.code == "rejected" else None
+        cause = Cause(notice.code, party, notice.role, notice.component, reason=reason)
         return halt(job, State(report.ending.state), cause, force=report.ending.force)
     if report.closed:
         return halt(job, State.FAILED, Cause("refused", party))
@@ -261,4 +264,4 @@ def _with_own_detail(job: Job, notice: Notice | None) -> Cause | None:
         return None
     bare = Cause(notice.code, notice.party, notice.role, notice.component)
     known = [job.status.outcome and job.status.outcome.cause, *(a.cause for a in reversed(job.attempts))]
-    return next((cause for cause in known if cause and replace(cause, detail=None) == bare), bare)
+    return next((cause for cause in known if cause and replace(cause, detail=None, reason=None) == bare), bare)

@@ -1,7 +1,8 @@
 """Why a task or a job did not succeed.
 
 Only the code crosses to another site, where it is shown as the fixed sentence below. Details can hold
-names and values, so they stay at the site where the failure happened.
+names and values, so they stay at the site where the failure happened. The exception is the reason for a
+rejection, which an owner writes for the initiator.
 """
 
 from dataclasses import dataclass
@@ -60,6 +61,12 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }
 _UNKNOWN = ("it failed for a reason that this release does not know", "That party's log has the details.")
+MAX_REASON = 500
+
+
+def printable(text: str) -> str:
+    """Another party's words, without what could steer a terminal or forge a line of a log."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 @dataclass(frozen=True)
@@ -69,10 +76,12 @@ class Cause:
     role: Role | None = None
     component: str | None = None
     detail: str | None = None  # never leaves this site
+    reason: str | None = None  # an owner's own words on a rejection, which only the initiator is told
 
     @property
     def message(self) -> str:
-        return self.detail or SENTENCES.get(self.code, _UNKNOWN)[0]
+        said = self.detail or SENTENCES.get(self.code, _UNKNOWN)[0]
+        return f"{said}: {self.reason}" if self.reason else said
 
     @property
     def advice(self) -> str:

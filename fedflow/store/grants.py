@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from fedflow.spec.grants import Grant
+from fedflow.spec.grants import Grant, Standing
 from fedflow.spec.job import Job
 from fedflow.spec.module import TableName
 from fedflow.store.database import Database
-from fedflow.store.schema import GrantRow, GrantUseRow
+from fedflow.store.schema import GrantRow, GrantUseRow, JobRow
 
 
 def put(db: Database, grant: Grant) -> None:
@@ -18,6 +18,15 @@ def listing(db: Database, party: int | None = None) -> list[Grant]:
     """Oldest first, with those that have lapsed."""
     query = GrantRow.select() if party is None else GrantRow.select().where(GrantRow.party == party)
     return sorted((Grant.model_validate_json(row["record"]) for row in db.rows(query)), key=lambda g: (g.created, g.id))
+
+
+def find(db: Database, grant_id: str) -> Grant | None:
+    row = db.row(GrantRow.select().where(GrantRow.id == grant_id))
+    return Grant.model_validate_json(row["record"]) if row else None
+
+
+def standing(db: Database, grant: Grant) -> Standing:
+    return Standing(grant=grant, jobs_used=jobs_used(db, grant))
 
 
 def jobs_used(db: Database, grant: Grant, besides: Job | None = None) -> int:
@@ -33,6 +42,21 @@ def relied_on(db: Database, job: Job) -> dict[TableName, Grant]:
     query = query.join(GrantRow, on=GrantRow.id == GrantUseRow.grant_id)
     rows = db.rows(query.where(GrantUseRow.job_id == job.id, GrantUseRow.run == job.status.run))
     return {TableName(row["namespace"], row["name"]): Grant.model_validate_json(row["record"]) for row in rows}
+
+
+def in_use(db: Database) -> list[tuple[str, int, Grant]]:
+    """The id and the run of each open job that relies on a grant, or did so in that earlier run."""
+    query = JobRow.select(GrantUseRow.job_id, GrantUseRow.run, GrantRow.record)
+    query = query.join(GrantUseRow, on=GrantUseRow.job_id == JobRow.id)
+    query = query.join(GrantRow, on=GrantRow.id == GrantUseRow.grant_id)
+    rows = db.rows(query.where(JobRow.phase == "active"))  # a peer's job is in no other phase until it is closed
+    return [(row["job_id"], row["run"], Grant.model_validate_json(row["record"])) for row in rows]
+
+
+def peers_open_jobs(db: Database) -> list[str]:
+    """Oldest first."""
+    query = JobRow.select(JobRow.id).where(JobRow.phase == "active", JobRow.party != JobRow.coordinator)
+    return [row["id"] for row in db.rows(query.order_by(JobRow.created, JobRow.id))]
 
 
 def rely(db: Database, job: Job, chosen: Mapping[TableName, Grant]) -> None:
