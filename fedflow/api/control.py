@@ -39,7 +39,7 @@ class Rerun(Arguments):
     )
 
 
-@route("POST", "jobs/<job_id>/stop")
+@route("POST", "jobs/<job_id>/stop", needs="submitter")
 def stop_job(site: Site, job_id: str, body: Force) -> views.Stopped:
     """Stop a job on every party.
 
@@ -50,7 +50,7 @@ def stop_job(site: Site, job_id: str, body: Force) -> views.Stopped:
     return views.Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=message)
 
 
-@route("POST", "jobs/stop")
+@route("POST", "jobs/stop", needs="submitter")
 def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
     """Stop several jobs.
 
@@ -68,7 +68,7 @@ def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
     return views.Outcomes(items=items, unknown=selection.unknown)
 
 
-@route("POST", "jobs/<job_id>/suspend")
+@route("POST", "jobs/<job_id>/suspend", needs="submitter")
 def suspend_job(site: Site, job_id: str) -> views.Job:
     """Suspend a job at its next checkpoint or component boundary, and free its slots.
 
@@ -77,13 +77,13 @@ def suspend_job(site: Site, job_id: str) -> views.Job:
     return presenting.job_detail(site, control.suspend(site, job_id))
 
 
-@route("POST", "jobs/<job_id>/resume")
+@route("POST", "jobs/<job_id>/resume", needs="submitter")
 def resume_job(site: Site, job_id: str) -> views.Job:
     """Resume a suspended job, or release a held one."""
     return presenting.job_detail(site, control.resume(site, job_id))
 
 
-@route("POST", "jobs/<job_id>/rerun")
+@route("POST", "jobs/<job_id>/rerun", needs="submitter")
 def rerun_job(site: Site, job_id: str, body: Rerun) -> views.Submitted:
     """Run a job that has ended again, keeping what succeeded and has not changed."""
     return presenting.submitted(site, reruns.start(site, job_id, body.component, body.parameters))

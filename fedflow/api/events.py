@@ -48,7 +48,7 @@ class Webhook(views.View):
     lost_until: int | None = Field(description="Some events up to this id were pruned before they could be sent.")
 
 
-@route("GET", "events")
+@route("GET", "events", needs="viewer")
 def list_events(site: Site, query: EventFilter) -> Events:
     """Read the events after a cursor, oldest first.
 
@@ -59,7 +59,7 @@ def list_events(site: Site, query: EventFilter) -> Events:
     return Events(items=found.items, next=found.next, more=found.more)
 
 
-@route("GET", "webhooks")
+@route("GET", "webhooks", needs="admin")
 def list_webhooks(site: Site, query: Paging) -> views.Page[Webhook]:
     """Show how far each address in the `webhook_urls` setting has come, in the setting's order."""
     return query.page_of([_webhook(site, address) for address in webhooks.addresses(site)])

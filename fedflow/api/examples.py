@@ -6,7 +6,7 @@ from fedflow.services import examples
 from fedflow.services.site import Site
 
 
-@route("GET", "examples")
+@route("GET", "examples", needs="viewer")
 def list_examples(site: Site, query: Paging) -> views.Page[views.Example]:
     """List the example jobs.
 
@@ -15,7 +15,7 @@ def list_examples(site: Site, query: Paging) -> views.Page[views.Example]:
     return query.page_of([_example(examples.get(site, name)) for name in examples.names()])
 
 
-@route("POST", "examples/<name>/tables")
+@route("POST", "examples/<name>/tables", needs="submitter")
 def upload_example_tables(site: Site, name: str) -> views.Example:
     """Upload the example's tables that this site lacks."""
     return _example(examples.upload_tables(site, name))

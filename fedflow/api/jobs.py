@@ -56,7 +56,7 @@ class NewLabels(Arguments):
     pinned: bool = Field(False, description="Retention and removal leave a pinned job alone.")
 
 
-@route("POST", "jobs", statuses=(201, 200))
+@route("POST", "jobs", statuses=(201, 200), needs="submitter")
 def submit_job(site: Site, headers: SubmitHeaders, body: Submission) -> tuple[views.Submitted, int]:
     """Submit a job.
 
@@ -67,7 +67,7 @@ def submit_job(site: Site, headers: SubmitHeaders, body: Submission) -> tuple[vi
     return presenting.submitted(site, submitted), 200 if submitted.repeated else 201
 
 
-@route("POST", "jobs/check")
+@route("POST", "jobs/check", needs="submitter")
 def check_job(site: Site, body: Documents) -> views.Checked:
     """Validate a job without storing it.
 
@@ -80,7 +80,7 @@ def check_job(site: Site, body: Documents) -> views.Checked:
     return views.Checked(valid=True, faults=[], notes=presenting.remarks(notes))
 
 
-@route("GET", "jobs")
+@route("GET", "jobs", needs="viewer")
 def list_jobs(site: Site, query: JobFilter) -> views.Page[views.JobSummary]:
     """List jobs, by default newest first."""
     states = [State(name) for name in query.state.split(",") if name]
@@ -90,13 +90,13 @@ def list_jobs(site: Site, query: JobFilter) -> views.Page[views.JobSummary]:
     return query.page(presenting.job_summaries(site, found), total)
 
 
-@route("GET", "jobs/<job_id>")
+@route("GET", "jobs/<job_id>", needs="viewer")
 def get_job(site: Site, job_id: str) -> views.Job:
     """Show a job."""
     return presenting.job_detail(site, stored.get(site.db, job_id))
 
 
-@route("PATCH", "jobs/<job_id>")
+@route("PATCH", "jobs/<job_id>", needs="submitter")
 def label_job(site: Site, job_id: str, body: NewLabels) -> views.Job:
     """Change a job's name, tags or note, or pin it.
 
@@ -110,7 +110,7 @@ def label_job(site: Site, job_id: str, body: NewLabels) -> views.Job:
     return presenting.job_detail(site, job)
 
 
-@route("GET", "jobs/<job_id>/conf")
+@route("GET", "jobs/<job_id>/conf", needs="viewer")
 def get_job_conf(site: Site, job_id: str) -> views.JobConf:
     """Show a job's conf and DSL.
 

@@ -76,7 +76,7 @@ class Report(views.View):
     tasks: list[ReportTask]
 
 
-@route("POST", "jobs/remove")
+@route("POST", "jobs/remove", needs="admin")
 def remove_jobs(site: Site, body: Choice) -> views.Outcomes:
     """Remove jobs and their files from this site.
 
@@ -91,7 +91,7 @@ def remove_jobs(site: Site, body: Choice) -> views.Outcomes:
     return views.Outcomes(items=items, unknown=selection.unknown)
 
 
-@route("POST", "retention")
+@route("POST", "retention", needs="admin")
 def apply_retention(site: Site, body: Cleaning) -> Cleaned:
     """Remove old logs, intermediate tables, replaced versions and events now, or list what would go."""
     limits = retention.configured(site).model_copy(update=body.model_dump(exclude_none=True, exclude={"dry_run"}))
@@ -107,7 +107,7 @@ def apply_retention(site: Site, body: Cleaning) -> Cleaned:
     )
 
 
-@route("GET", "jobs/<job_id>/report")
+@route("GET", "jobs/<job_id>/report", needs="submitter")
 def get_job_report(site: Site, job_id: str) -> Report:
     """Show what a job was made from, and what each attempt cost.
 

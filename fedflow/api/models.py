@@ -26,7 +26,7 @@ class TagTarget(Arguments):
     model_version: str = Field(description="A training job's id or name, a deployed version, or another tag.")
 
 
-@route("POST", "models/<version>/deploy", statuses=(201,))
+@route("POST", "models/<version>/deploy", statuses=(201,), needs="submitter")
 def deploy_model(site: Site, version: str, body: DeployChoice) -> views.Deployment:
     """Make a model version to predict with, from the id of a training job."""
     if body.components is not None and body.dsl is not None:
@@ -40,19 +40,19 @@ def deploy_model(site: Site, version: str, body: DeployChoice) -> views.Deployme
     )
 
 
-@route("GET", "model-tags")
+@route("GET", "model-tags", needs="viewer")
 def list_model_tags(site: Site, query: Paging) -> views.Page[views.ModelTag]:
     """List the model tags."""
     return query.page_of([_tag(tag) for tag in model_tags.listing(site.db)])
 
 
-@route("PUT", "model-tags/<name>")
+@route("PUT", "model-tags/<name>", needs="submitter")
 def move_model_tag(site: Site, name: str, body: TagTarget) -> views.ModelTag:
     """Point a tag at a model. A predict job's `model_version` may name the tag."""
     return _tag(models.move_tag(site, check(TagName, {"name": name}, "name").name, body.model_version))
 
 
-@route("DELETE", "model-tags/<name>")
+@route("DELETE", "model-tags/<name>", needs="submitter")
 def remove_model_tag(site: Site, name: str) -> views.ModelTag:
     """Remove a tag. Its model stays."""
     with site.db.writing():

@@ -55,8 +55,7 @@ def _operation(route: Route, schemas: dict[Any, Json]) -> Json:
     }
     if description:
         operation["description"] = description
-    if route.public:
-        operation["security"] = []
+    operation["security"] = [] if route.public else [{"token": [route.needs]}]
     if route.raw_body:
         operation["requestBody"] = {"required": True, "content": {"application/octet-stream": {}}}
     elif route.body:

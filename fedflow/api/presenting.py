@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from fedflow.api import views
-from fedflow.services import jobs, reasons, tasks
+from fedflow.services import jobs, reasons, shown, tasks
 from fedflow.services.site import Site
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Remark
@@ -174,7 +174,7 @@ def _queued(job: Job, attempt: Attempt) -> float | None:
 
 
 def _cause(site: Site, job: Job, stored: Cause | None) -> views.Cause | None:
-    cause = tasks.explained(site, job, stored)
+    cause = shown.cause(site, job, stored)
     if cause is None:
         return None
     return views.Cause(

@@ -34,13 +34,13 @@ class Queue(views.View):
     next: list[views.JobSummary] = Field(description="The first 50 that queue, in their likely order.")
 
 
-@route("GET", "queue")
+@route("GET", "queue", needs="viewer")
 def get_queue(site: Site) -> Queue:
     """Show what holds each slot, and what comes next."""
     return _queue(site)
 
 
-@route("PATCH", "queue")
+@route("PATCH", "queue", needs="admin")
 def change_queue(site: Site, body: QueueChange) -> Queue:
     """Pause, drain or open the queue, or change the slots.
 

@@ -18,9 +18,10 @@ from pydantic_core import to_json
 from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
-from fedflow.services import access, arguments, references
+from fedflow.services import access, arguments, people, reads, references
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
+from fedflow.spec.people import Role
 
 PREFIX = "/api/v1"
 MAX_OFFSET = 2**53 - 1
@@ -61,7 +62,8 @@ class Route:
     statuses: tuple[int, ...]  # of success; the first is the usual one
     media_types: tuple[str, ...]  # of a download
     public: bool  # needs no credential
-    needs: access.Role
+    needs: Role
+    shows: reads.Kind | None  # how the audit log records it, if its reply can hold rows
     query: type[Arguments]
     headers: type[Arguments] | None
     body: type[Arguments] | None
@@ -89,7 +91,8 @@ def route(
     statuses: tuple[int, ...] = (200,),
     media_types: tuple[str, ...] = (),
     public: bool = False,
-    needs: access.Role = "admin",
+    needs: Role = "admin",
+    shows: reads.Kind | None = None,
 ) -> Callable[[Callable[..., Any]], Route]:
     """A rule that does not start with a slash is under PREFIX."""
 
@@ -104,6 +107,7 @@ def route(
             media_types=media_types,
             public=public,
             needs=needs,
+            shows=shows,
             query=hints.get("query", Arguments),
             headers=hints.get("headers"),
             body=None if raw_body else hints.get("body"),
@@ -117,6 +121,7 @@ def route(
 def caller(site: Site) -> access.Caller:
     sent = request.headers
     return access.Caller(
+        request.remote_addr or "",
         request.scheme,
         sent.get("Host"),
         sent.get("Origin"),
@@ -128,6 +133,8 @@ def caller(site: Site) -> access.Caller:
 
 
 def serve(site: Site, route: Route, /, **variables: str) -> Response:
+    if not route.public:
+        people.require(route.needs)
     given: dict[str, Any] = dict(variables)
     query = arguments.check(route.query, arguments.once_each(request.args.items(multi=True)), "query parameter")
     if route.query is not Arguments:
@@ -147,6 +154,9 @@ def serve(site: Site, route: Route, /, **variables: str) -> Response:
     if "job_id" in given:
         given["job_id"] = references.resolve(site, given["job_id"])
     reply = route.handler(site, **given)
+    if route.shows:
+        place = {name: given[name] for name in variables}
+        reads.record(site, route.shows, route=route.name, **place, **query.model_dump(mode="json", exclude_none=True))
     if isinstance(reply, Download):
         return _attachment(reply)
     view, status = reply if isinstance(reply, tuple) else (reply, route.statuses[0])

@@ -76,7 +76,7 @@ class RemovedSchedule(views.View):
     name: str
 
 
-@route("POST", "schedules", statuses=(201,))
+@route("POST", "schedules", statuses=(201,), needs="submitter")
 def add_schedule(site: Site, body: NewSchedule) -> AddedSchedule:
     """Add a schedule.
 
@@ -89,33 +89,33 @@ def add_schedule(site: Site, body: NewSchedule) -> AddedSchedule:
     return AddedSchedule(**dict(_detail(site, schedule)), notes=presenting.remarks(notes))
 
 
-@route("GET", "schedules")
+@route("GET", "schedules", needs="viewer")
 def list_schedules(site: Site, query: Paging) -> views.Page[ScheduleSummary]:
     """List schedules by name."""
     found, total = stored.page(site.db, query.offset, query.limit)
     return query.page([_summary(site, schedule) for schedule in found], total)
 
 
-@route("GET", "schedules/<name>")
+@route("GET", "schedules/<name>", needs="viewer")
 def get_schedule(site: Site, name: str) -> Schedule:
     """Show a schedule."""
     return _detail(site, schedules.get(site, name))
 
 
-@route("PATCH", "schedules/<name>")
+@route("PATCH", "schedules/<name>", needs="submitter")
 def change_schedule(site: Site, name: str, body: ScheduleChange) -> Schedule:
     """Pause or resume a schedule."""
     return _detail(site, schedules.set_paused(site, name, body.paused, time.time()))
 
 
-@route("DELETE", "schedules/<name>")
+@route("DELETE", "schedules/<name>", needs="submitter")
 def remove_schedule(site: Site, name: str) -> RemovedSchedule:
     """Remove a schedule and its list of firings. Its jobs stay, and go on."""
     schedules.remove(site, name)
     return RemovedSchedule(name=name)
 
 
-@route("GET", "schedules/<name>/firings")
+@route("GET", "schedules/<name>/firings", needs="viewer")
 def list_firings(site: Site, name: str, query: Paging) -> views.Page[Firing]:
     """List what became of a schedule's ticks, newest first. The last 1000 are kept."""
     found = _firings(site, schedules.get(site, name), query.offset, query.limit)

@@ -5,34 +5,35 @@ from pydantic import Field
 
 from fedflow.api import views
 from fedflow.api.routing import caller, route
-from fedflow.services import access
+from fedflow.services import access, people
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
+from fedflow.spec.people import OPERATOR, Person
 
 
 class SignIn(Arguments):
-    token: str | None = Field(None, description="The site's API token.")
+    token: str | None = Field(None, description="A named token, or the operator's.")
     ticket: str | None = Field(None, description="From `POST /api/v1/session/tickets`, in place of the token.")
 
 
 @route("GET", "session", public=True)
 def get_session(site: Site) -> views.Session:
-    """Say whether the caller is signed in."""
-    return views.Session(signed_in=access.is_signed_in(site, caller(site)), required=not site.settings.standalone)
+    """Say whether the caller is signed in, as whom, and with which role."""
+    return _session(site, access.identify(site, caller(site)))
 
 
 @route("POST", "session", public=True)
 def sign_in(site: Site, body: SignIn) -> views.Session:
-    """Sign in, for 12 hours.
+    """Sign in, for 12 hours or until the token ends.
 
     The reply sets a cookie. With it, any request but a GET needs the header `X-Requested-With`.
     """
     if (body.token is None) == (body.ticket is None):
         raise Invalid("Give either `token` or `ticket`.")
     if not site.settings.standalone:
-        _set_cookie(site, access.sign_in(site, body.token, body.ticket), access.SESSION_SECONDS)
-    return views.Session(signed_in=True, required=not site.settings.standalone)
+        _set_cookie(site, access.sign_in(site, caller(site), body.token, body.ticket), access.SESSION_SECONDS)
+    return _session(site, OPERATOR if site.settings.standalone else people.current())
 
 
 @route("DELETE", "session", public=True)
@@ -40,15 +41,20 @@ def sign_out(site: Site) -> views.Session:
     """End the session that the cookie names."""
     access.sign_out(site, caller(site))
     _set_cookie(site, "", 0)
-    return views.Session(signed_in=site.settings.standalone, required=not site.settings.standalone)
+    return _session(site, OPERATOR if site.settings.standalone else None)
 
 
-@route("POST", "session/tickets", statuses=(201,))
+@route("POST", "session/tickets", statuses=(201,), needs="viewer")
 def issue_ticket(site: Site) -> views.Ticket:
-    """Make a ticket that signs one browser in, without showing it the token."""
+    """Make a ticket that signs one browser in with the caller's role, without showing it the token."""
     if site.settings.standalone:
         raise Invalid("A standalone site has no sign-in.")
     return views.Ticket(ticket=access.issue_ticket(site))
+
+
+def _session(site: Site, person: Person | None) -> views.Session:
+    name, role = (person.name, person.role) if person else (None, None)
+    return views.Session(signed_in=person is not None, required=not site.settings.standalone, name=name, role=role)
 
 
 def _set_cookie(site: Site, value: str, seconds: int) -> None:

@@ -1,6 +1,7 @@
 """Routes for sweeps. A `sweep` in a path is an id or a name."""
 
 import time
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
@@ -10,7 +11,7 @@ from fedflow.api import presenting, views
 from fedflow.api.control import Force
 from fedflow.api.jobs import Documents
 from fedflow.api.routing import Paging, route
-from fedflow.services import references, sweep_requests, sweeps
+from fedflow.services import people, references, sweep_requests, sweeps
 from fedflow.services.site import Site
 from fedflow.spec import sweep as spec
 from fedflow.spec.health import Health
@@ -71,7 +72,7 @@ class SubmittedSweep(Sweep):
     notes: list[views.Remark]
 
 
-@route("POST", "sweeps", statuses=(201,))
+@route("POST", "sweeps", statuses=(201,), needs="submitter")
 def submit_sweep(site: Site, body: SweepSubmission) -> SubmittedSweep:
     """Submit a grid or a random search over a job's parameters.
 
@@ -81,7 +82,7 @@ def submit_sweep(site: Site, body: SweepSubmission) -> SubmittedSweep:
     return SubmittedSweep(**dict(_sweep(site, sweep, site.health())), notes=presenting.remarks(notes))
 
 
-@route("GET", "sweeps")
+@route("GET", "sweeps", needs="viewer")
 def list_sweeps(site: Site, query: Paging) -> views.Page[Sweep]:
     """List sweeps, newest first."""
     found, total = stored.page(site.db, query.offset, query.limit)
@@ -89,13 +90,13 @@ def list_sweeps(site: Site, query: Paging) -> views.Page[Sweep]:
     return query.page([_sweep(site, sweep, health) for sweep in found], total)
 
 
-@route("GET", "sweeps/<sweep>")
+@route("GET", "sweeps/<sweep>", needs="viewer")
 def get_sweep(site: Site, sweep: str) -> Sweep:
     """Show a sweep, by its id or name."""
     return _sweep(site, references.sweep(site, sweep), site.health())
 
 
-@route("GET", "sweeps/<sweep>/trials")
+@route("GET", "sweeps/<sweep>/trials", needs="viewer")
 def list_trials(site: Site, sweep: str, query: Paging) -> views.Page[Trial]:
     """List a sweep's trials as a leaderboard, best first.
 
@@ -106,7 +107,7 @@ def list_trials(site: Site, sweep: str, query: Paging) -> views.Page[Trial]:
     return query.page(_trials(site, ranked[query.offset : query.offset + query.limit]), len(ranked))
 
 
-@route("POST", "sweeps/<sweep>/stop")
+@route("POST", "sweeps/<sweep>/stop", needs="submitter")
 def stop_sweep(site: Site, sweep: str, body: Force) -> Sweep:
     """End a sweep, and stop its open trials.
 
@@ -119,12 +120,13 @@ def stop_sweep(site: Site, sweep: str, body: Force) -> Sweep:
 def _sweep(site: Site, sweep: spec.Sweep, health: Health) -> Sweep:
     status, search = sweep.status, sweep.search
     running, success, canceled = (status.counts.get(s, 0) for s in (State.RUNNING, State.SUCCESS, State.CANCELED))
+    told = sweep if people.sees_rows() else replace(sweep, status=replace(status, last_failure="its job says why"))
     return Sweep(
         sweep_id=sweep.id,
         name=sweep.name,
         state=sweep.state,
         ended_by=status.ending,
-        reason=sweeps.reason(site, sweep, health),
+        reason=sweeps.reason(site, told, health),
         counts=TrialCounts(
             planned=search.trials,
             submitted=status.submitted,
@@ -159,13 +161,15 @@ def _trials(site: Site, trials: list[spec.Trial]) -> list[Trial]:
             job_id, since = None, "its job has been removed"
         elif job_id and reruns[job_id]:
             since = "its job has been rerun since, and may hold other results"
+        # A failed trial's reason has its job's details, which can quote a cell.
+        reason = trial.reason if people.sees_rows() or trial.state is State.SUCCESS else None
         return Trial(
             number=trial.number,
             parameters=trial.parameters,
             state=trial.state,
             score=trial.score,
             job_id=job_id,
-            reason="; ".join(filter(None, [trial.reason, since])) or None,
+            reason="; ".join(filter(None, [reason, since])) or None,
         )
 
     return [view(trial) for trial in trials]

@@ -35,14 +35,14 @@ class FileFormat(Arguments):
     format: Literal["csv", "parquet"] = "csv"
 
 
-@route("GET", "tables")
+@route("GET", "tables", needs="viewer")
 def list_tables(site: Site, query: Paging) -> views.Page[views.Table]:
     """List the uploaded tables by name."""
     versions, total = stored.listing(site.db, query.offset, query.limit)
     return query.page([_table(version) for version in versions], total)
 
 
-@route("PUT", "tables/<namespace>/<text:name>", statuses=(201,))
+@route("PUT", "tables/<namespace>/<text:name>", statuses=(201,), needs="submitter")
 def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> views.UploadedTable:
     """Upload a file as a table.
 
@@ -53,13 +53,13 @@ def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, bo
     return views.UploadedTable(**dict(_table(uploaded.version)), notes=list(uploaded.notes))
 
 
-@route("GET", "tables/<namespace>/<name>")
+@route("GET", "tables/<namespace>/<name>", needs="viewer")
 def get_table(site: Site, namespace: str, name: str) -> views.Table:
     """Show a table."""
     return _table(tables.get(site, TableName(namespace, name)))
 
 
-@route("GET", "tables/<namespace>/<name>/rows")
+@route("GET", "tables/<namespace>/<name>/rows", needs="submitter", shows="read")
 def get_rows(site: Site, namespace: str, name: str, query: RowRange) -> views.Rows:
     """Show some of a table's rows."""
     version = tables.get(site, TableName(namespace, name))
@@ -67,7 +67,13 @@ def get_rows(site: Site, namespace: str, name: str, query: RowRange) -> views.Ro
     return views.Rows(columns=columns, rows=rows, total=version.rows)
 
 
-@route("GET", "tables/<namespace>/<name>/download", media_types=tuple(MEDIA_TYPES.values()))
+@route(
+    "GET",
+    "tables/<namespace>/<name>/download",
+    media_types=tuple(MEDIA_TYPES.values()),
+    needs="submitter",
+    shows="download",
+)
 def download_table(site: Site, namespace: str, name: str, query: FileFormat) -> Download:
     """Download a table."""
     version = tables.get(site, TableName(namespace, name))

@@ -7,7 +7,7 @@ from pydantic import Field
 from fedflow.api import presenting, views
 from fedflow.api.routing import MAX_OFFSET, Download, Paging, route
 from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
-from fedflow.services import archives, tables, tasks
+from fedflow.services import archives, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
@@ -39,7 +39,7 @@ class OutputFormat(TaskChoice, FileFormat):
     pass
 
 
-@route("GET", "jobs/<job_id>/tasks")
+@route("GET", "jobs/<job_id>/tasks", needs="viewer")
 def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]:
     """List a job's tasks.
 
@@ -48,7 +48,7 @@ def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]
     return query.page_of([presenting.task(site, task) for task in tasks.listing(jobs.get(site.db, job_id))])
 
 
-@route("GET", "jobs/<job_id>/results")
+@route("GET", "jobs/<job_id>/results", needs="viewer")
 def get_job_results(site: Site, job_id: str) -> views.JobResults:
     """Show every task's parameters and results at once."""
     return views.JobResults(
@@ -60,22 +60,22 @@ def get_job_results(site: Site, job_id: str) -> views.JobResults:
                 party_id=task.member.party,
                 local=task.local,
                 parameters=tasks.parameters(site, task),
-                results=tasks.results(site, task) if task.local else [],
-                summary=tasks.summary(site, task) if task.local else {},
+                results=shown.results(site, task) if task.local else [],
+                summary=shown.summary(site, task) if task.local else {},
             )
             for task in tasks.listing(jobs.get(site.db, job_id))
         ]
     )
 
 
-@route("GET", "jobs/<job_id>/logs/download", media_types=("application/zip",))
+@route("GET", "jobs/<job_id>/logs/download", media_types=("application/zip",), needs="submitter", shows="download")
 def download_logs(site: Site, job_id: str) -> Download:
     """Download the logs of all the job's attempts at this site."""
     job = jobs.get(site.db, job_id)
     return Download(f"{job.id}_logs.zip", "application/zip", archives.zip_chunks(tasks.log_folder(site, job)))
 
 
-@route("GET", _TASK)
+@route("GET", _TASK, needs="viewer")
 def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> views.TaskDetail:
     """Show a task, with its parameters and, if it is local, its summary and outputs."""
     task = query.find(site, job_id, component)
@@ -83,26 +83,26 @@ def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> view
     return views.TaskDetail(
         **dict(presenting.task(site, task)),
         parameters=tasks.parameters(site, task),
-        summary=tasks.summary(site, task) if task.local else {},
+        summary=shown.summary(site, task) if task.local else {},
         outputs=[views.Output(name=output.name, kind=output.kind, rows=output.rows) for output in outputs],
     )
 
 
-@route("GET", f"{_TASK}/log")
+@route("GET", f"{_TASK}/log", needs="submitter", shows="log")
 def get_log(site: Site, job_id: str, component: str, query: LogRange) -> views.Log:
     """Read part of a local task's log."""
     page = tasks.log(site, query.find(site, job_id, component), query.offset, query.limit)
     return views.Log(text=page.text, next_offset=page.next_offset, complete=page.complete)
 
 
-@route("GET", f"{_TASK}/metrics")
+@route("GET", f"{_TASK}/metrics", needs="viewer")
 def get_metrics(site: Site, job_id: str, component: str, query: TaskChoice) -> views.Metrics:
     """Show the results that a local task has reported so far."""
     task = query.find(site, job_id, component)
-    return views.Metrics(results=tasks.results(site, task), summary=tasks.summary(site, task))
+    return views.Metrics(results=shown.results(site, task), summary=shown.summary(site, task))
 
 
-@route("GET", f"{_TASK}/outputs/<name>")
+@route("GET", f"{_TASK}/outputs/<name>", needs="submitter", shows="read")
 def get_output(
     site: Site, job_id: str, component: str, name: str, query: OutputRange
 ) -> views.TableOutput | views.ModelOutput:
@@ -114,7 +114,13 @@ def get_output(
     return views.TableOutput(columns=columns, rows=rows, total=output.rows or 0)
 
 
-@route("GET", f"{_TASK}/outputs/<name>/download", media_types=(*MEDIA_TYPES.values(), "application/json"))
+@route(
+    "GET",
+    f"{_TASK}/outputs/<name>/download",
+    media_types=(*MEDIA_TYPES.values(), "application/json"),
+    needs="submitter",
+    shows="download",
+)
 def download_output(site: Site, job_id: str, component: str, name: str, query: OutputFormat) -> Download:
     """Download a local task's table, or its model as JSON."""
     output, path = tasks.output(site, query.find(site, job_id, component), name)

@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from fedflow.spec import people
 from fedflow.spec.members import Role
 from fedflow.spec.plan import Json
 from fedflow.spec.results import Result
@@ -58,6 +59,8 @@ class Site(View):
 class Session(View):
     signed_in: bool
     required: bool = Field(description="False in standalone mode, which has no sign-in.")
+    name: str | None = Field(description="Of the caller's token. `operator` stands for keys/api.token.")
+    role: people.Role | None
 
 
 class Ticket(View):

@@ -7,6 +7,7 @@ from flask import Response, request
 from pydantic_core import to_json
 
 from fedflow.services import arguments
+from fedflow.services.rates import TooOften
 from fedflow.spec.errors import FedflowError, Forbidden, NotFound, Unauthorized
 
 A = TypeVar("A", bound=arguments.Arguments)
@@ -26,6 +27,6 @@ def success(retmsg: str = "success", **fields: Any) -> Response:
 def refusal(error: FedflowError) -> Response:
     """FATE's clients look for errors in a reply with status 200. A caller who was not let in gets the real one."""
     status, retcode = 200, _NOT_FOUND if isinstance(error, NotFound) else _FAILED
-    if isinstance(error, Unauthorized | Forbidden):
+    if isinstance(error, Unauthorized | Forbidden | TooOften):
         status = retcode = error.status
     return Response(json.dumps({"retcode": retcode, "retmsg": str(error)}), status, mimetype="application/json")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from flask import Response
 
 from fedflow.compat import envelope
-from fedflow.services import control, jobs, reasons, tasks
+from fedflow.services import control, jobs, reasons, shown
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Remark
@@ -80,7 +80,7 @@ def receipt(site: Site, job: Job, notes: Iterable[Remark]) -> Json:
 def _description(site: Site, job: Job) -> str:
     """FATE has no field for why a job failed or waits, so that goes where its users will see it."""
     outcome = job.status.outcome
-    if cause := tasks.explained(site, job, outcome.cause if outcome else None):
+    if cause := shown.cause(site, job, outcome.cause if outcome else None):
         return f"{cause}. {cause.advice}"
     return reasons.reason(site, job, site.health()) or ""
 

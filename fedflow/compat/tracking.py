@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from flask import Response, send_file
+from flask import Response, request, send_file
 from pydantic import Field
 
 from fedflow.compat import envelope
-from fedflow.services import tables, tasks
+from fedflow.services import reads, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
@@ -40,7 +40,7 @@ class Download(Place):
 
 
 def output_data(site: Site) -> Response:
-    found = _tables(site, envelope.read(Place).find(site))
+    found = _tables(site, envelope.read(Place).find(site), "read")
     if not found:
         return envelope.success("no data", data=[])
     previews = [tables.preview(path, 0, _PREVIEW_ROWS) for _, path in found]
@@ -56,7 +56,7 @@ def download_output_data(site: Site) -> Response:
     """A gzipped tar with NAME.csv and NAME.meta for each table."""
     given = envelope.read(Download)
     task = given.find(site)
-    found = _tables(site, task)
+    found = _tables(site, task, "download")
     if not found:
         raise NotFound(f"{task.component.name} on {task.member} has no output table; it is {task.attempt.state}.")
     with ExitStack() as on_failure:
@@ -76,13 +76,17 @@ def download_output_data(site: Site) -> Response:
 
 def summary(site: Site) -> Response:
     task = envelope.read(Place).find(site)
-    if found := tasks.summary(site, task):
+    if found := shown.summary(site, task):
         return envelope.success(data=found)
     raise NotFound(f"{task.component.name} on {task.member} has no summary; it is {task.attempt.state}.")
 
 
-def _tables(site: Site, task: tasks.Task) -> list[tuple[Output, Path]]:
-    return [(output, path) for output, path in tasks.outputs(site, task) if output.kind == "table"]
+def _tables(site: Site, task: tasks.Task, kind: reads.Kind) -> list[tuple[Output, Path]]:
+    found = [(output, path) for output, path in tasks.outputs(site, task) if output.kind == "table"]
+    place = {"job_id": task.job.id, "component": task.component.name, "role": task.member.role}
+    for output, _ in found:
+        reads.record(site, kind, route=request.path, **place, party_id=task.member.party, name=output.name)
+    return found
 
 
 def _add(archive: tarfile.TarFile, name: str, content: IO[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import select
 import signal
 import subprocess
@@ -25,6 +26,11 @@ _ONE_THREAD = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "JE_ARROW_MALLOC_CONF": "background_thread:false",
 }
+# Any other variable may hold a secret: a proxy's password, a cloud's key.
+_INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|TMPDIR|TZ|LANG|LC_\w+|PYTHON[A-Z]+|VIRTUAL_ENV|(DY)?LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES"
+    r"|FEDFLOW_MODULE_\w+"
+)
 
 
 class LocalExecutor:
@@ -91,7 +97,7 @@ class LocalExecutor:
             pass
 
     def _start_fork_server(self) -> subprocess.Popen[bytes]:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("FEDFLOW_")}
+        environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
         return subprocess.Popen(
             # The home is named only so that `ps` shows whose processes these are.
             [sys.executable, "-P", "-u", "-m", "fedflow.executors.fork_server", str(self._home.root)],

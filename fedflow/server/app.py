@@ -11,10 +11,13 @@ from fedflow.api.routing import caller
 from fedflow.board import face as board
 from fedflow.compat import envelope
 from fedflow.compat import face as compat
-from fedflow.services import access
+from fedflow.services import access, people
 from fedflow.services.arguments import TooLarge
+from fedflow.services.rates import TooOften
 from fedflow.services.site import Site
+from fedflow.services.throttle import Throttle
 from fedflow.spec.errors import FedflowError, Invalid, NotFound, Unauthorized
+from fedflow.spec.people import SITE, STRANGER
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +38,26 @@ def create_app(site: Site) -> Flask:
     api.install(app, site)
     compat.install(app, site)
     board.install(app)
+    throttle = Throttle(site)
 
     @app.before_request
     def guard() -> None:
         """Runs before a route that does not exist is reported, so a stranger learns nothing of them."""
-        access.admit(site, caller(site), public=request.endpoint in api.PUBLIC | board.PUBLIC)
+        people.act_as(STRANGER)
+        who = caller(site)
+        if request.endpoint in api.PUBLIC | board.PUBLIC:  # not counted, so that no stranger can bar the sign-in
+            access.admit(site, who, None, public=True)
+            return
+        person = access.identify(site, who)
+        throttle.count(person, who.address)
+        access.admit(site, who, person, public=False)
+        people.act_as(person or STRANGER)
 
+    @app.errorhandler(access.WrongCredential)
+    def count_failure(error: access.WrongCredential) -> Response:
+        return _refuse(throttle.failed(error, request.remote_addr or ""))
+
+    app.teardown_request(lambda _: people.act_as(SITE))
     app.register_error_handler(Exception, _refuse)
     app.after_request(_mark_private)
     return app
@@ -51,6 +68,8 @@ def _refuse(error: Exception) -> Response:
     response = refusal(_named(error))
     if isinstance(error, Unauthorized):
         response.headers["WWW-Authenticate"] = "Bearer"
+    elif isinstance(error, TooOften):
+        response.headers["Retry-After"] = str(error.retry_after)
     elif isinstance(error, MethodNotAllowed):
         response.allow.update(sorted(error.valid_methods or ()))
     return response

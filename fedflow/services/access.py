@@ -5,57 +5,75 @@ import hmac
 import re
 import secrets
 import time
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from fedflow.services import people, tokens
 from fedflow.services.site import Site
 from fedflow.spec.errors import Forbidden, Unauthorized, Unavailable
-from fedflow.store import passes
+from fedflow.spec.people import OPERATOR, Person
+from fedflow.store import audit, passes
+from fedflow.store import tokens as stored
 from fedflow.store.settings import is_loopback
 
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
-Role = Literal["viewer", "submitter", "admin"]  # each may do all that those before it may
 SESSION_SECONDS = 12 * 3600
 TICKET_SECONDS = 120
+
+
+class WrongCredential(Unauthorized):
+    """A token or a ticket was shown, and is not valid."""
+
+    def __init__(self, message: str, name: str | None = None) -> None:
+        super().__init__(message)
+        self.name = name  # of a token that has ended
 
 
 @dataclass(frozen=True)
 class Caller:
     """What a request says about where it comes from."""
 
+    address: str
     scheme: str
     host: str | None
     origin: str | None
-    authorization: str | None
-    session: str | None  # the dashboard's cookie
+    authorization: str | None = field(repr=False)
+    session: str | None = field(repr=False)  # the dashboard's cookie
     changes_state: bool
     scripted: bool  # it has a header that a page of another origin cannot add
 
 
-def admit(site: Site, caller: Caller, *, public: bool) -> None:
-    """Raises unless the caller may go on. A public route needs no credential."""
+def identify(site: Site, caller: Caller) -> Person | None:
+    """None for a caller with neither a token nor a live session."""
+    if site.settings.standalone:
+        return OPERATOR
+    scheme, _, given = (caller.authorization or "").strip().partition(" ")
+    if scheme.lower() == "bearer" and given:
+        return _token_holder(site, given)
+    if caller.authorization or not caller.session:
+        return None
+    return _behind_pass(site, passes.holder(site.db, _digest(site, "session", caller.session), time.time()))
+
+
+def admit(site: Site, caller: Caller, person: Person | None, *, public: bool) -> None:
+    """Raises unless the caller may go on to a route, which then checks the role. A public one needs no credential."""
     if site.settings.standalone:
         _refuse_foreign_host(caller, site.settings.public_url)
         _refuse_foreign_origin(caller, site.settings.public_url)
         return
-    if not public:
-        _require_credential(site, caller)
+    if person is None and not public:
+        if caller.session and not caller.authorization:
+            raise Unauthorized("Your session has ended. Sign in again.")
+        raise Unauthorized(
+            "This site needs a token: one from `fedflow token add`, or keys/api.token in its home. "
+            "Set FEDFLOW_TOKEN to it, or send the header `Authorization: Bearer TOKEN`."
+        )
     # A browser adds the cookie by itself, also for a page on another port of the same host. It never adds a token.
     if caller.changes_state and not caller.authorization:
         _refuse_foreign_origin(caller, site.settings.public_url)
         if not caller.scripted:
             raise Forbidden("Without a token, a request that changes anything needs the header X-Requested-With.")
-
-
-def is_signed_in(site: Site, caller: Caller) -> bool:
-    try:
-        if not site.settings.standalone:
-            _require_credential(site, caller)
-    except Unauthorized:
-        return False
-    return True
 
 
 def cookie_name(site: Site) -> str:
@@ -68,13 +86,17 @@ def issue_ticket(site: Site) -> str:
     return _issue(site, "ticket", TICKET_SECONDS)
 
 
-def sign_in(site: Site, token: str | None, ticket: str | None) -> str:
-    """Gives the new session's secret."""
+def sign_in(site: Site, caller: Caller, token: str | None, ticket: str | None) -> str:
+    """Gives the new session's secret. The rest of the request is done as its holder."""
     if token is not None:
-        _check_token(site, token)
-    elif not passes.remove(site.db, _digest(site, "ticket", ticket or ""), time.time()):
-        raise Unauthorized("That sign-in link was used already or is too old. Run `fedflow board` again.")
-    return _issue(site, "session", SESSION_SECONDS)
+        people.act_as(_token_holder(site, token))
+    elif person := _behind_pass(site, passes.remove(site.db, _digest(site, "ticket", ticket or ""), time.time())):
+        people.act_as(person)
+    else:
+        raise WrongCredential("That sign-in link was used already or is too old. Run `fedflow board` again.")
+    with site.db.writing():
+        audit.record(site.db, "sign_in", time.time(), address=caller.address, by="ticket" if token is None else "token")
+        return _issue(site, "session", SESSION_SECONDS)
 
 
 def sign_out(site: Site, caller: Caller) -> None:
@@ -84,12 +106,12 @@ def sign_out(site: Site, caller: Caller) -> None:
 
 def _issue(site: Site, kind: str, seconds: float) -> str:
     secret, now = secrets.token_urlsafe(32), time.time()
-    passes.add(site.db, _digest(site, kind, secret), now, now + seconds)
+    passes.add(site.db, _digest(site, kind, secret), people.current().name, now, now + seconds)
     return secret
 
 
 def _digest(site: Site, kind: str, secret: str) -> str:
-    """Keyed by the token, so that changing the token ends every session."""
+    """Keyed by the operator's token, so that changing it ends every session."""
     return hmac.new(_token(site), f"{kind} {secret}".encode(errors="replace"), "sha256").hexdigest()
 
 
@@ -100,23 +122,23 @@ def _token(site: Site) -> bytes:
         raise Unavailable("This site cannot read keys/api.token in its home. Restore that file.") from error
 
 
-def _require_credential(site: Site, caller: Caller) -> None:
-    scheme, _, given = (caller.authorization or "").strip().partition(" ")
-    if scheme.lower() == "bearer" and given:
-        _check_token(site, given)
-    elif caller.authorization or not caller.session:
-        raise Unauthorized(
-            "This site needs its token, which is in keys/api.token in its home. "
-            "Set FEDFLOW_TOKEN to it, or send the header `Authorization: Bearer TOKEN`."
-        )
-    elif not passes.is_valid(site.db, _digest(site, "session", caller.session), time.time()):
-        raise Unauthorized("Your session has ended. Sign in again.")
+def _token_holder(site: Site, given: str) -> Person:
+    own, given = _token(site), given.strip()
+    if own and hmac.compare_digest(given.encode(errors="replace"), own):
+        return OPERATOR
+    if (token := tokens.with_secret(site, given)) is None:
+        raise WrongCredential("That token is not this site's. Ask an admin for one, or use keys/api.token in its home.")
+    if (state := token.state(time.time())) != "active":
+        raise WrongCredential(f"The token {token.name} is {state}. Ask an admin for a new one.", token.name)
+    return Person(token.name, token.role)
 
 
-def _check_token(site: Site, given: str) -> None:
-    token = _token(site)
-    if not token or not hmac.compare_digest(given.strip().encode(errors="replace"), token):
-        raise Unauthorized("That token is not this site's. Use the one in keys/api.token in its home.")
+def _behind_pass(site: Site, name: str | None) -> Person | None:
+    """Looked up at each use, so that a session or a ticket ends with its token."""
+    if name == OPERATOR.name:
+        return OPERATOR
+    token = stored.named(site.db, name) if name else None
+    return Person(token.name, token.role) if token and token.state(time.time()) == "active" else None
 
 
 def _refuse_foreign_host(caller: Caller, public_url: str | None) -> None:

@@ -1,0 +1,52 @@
+"""Make, find and revoke named tokens."""
+
+import hashlib
+import secrets
+import time
+
+from fedflow.services import people
+from fedflow.services.site import Site
+from fedflow.spec.errors import Conflict, Invalid, NotFound
+from fedflow.spec.findings import show
+from fedflow.spec.people import OPERATOR, SITE, STRANGER, Role, Token
+from fedflow.store import audit, tokens
+
+_DAY = 86_400
+
+
+def add(site: Site, name: str, role: Role, days: float) -> tuple[Token, str]:
+    """Gives the secret too, which cannot be had again."""
+    if site.settings.standalone:
+        raise Invalid("A standalone site has no sign-in, so it has no tokens. See `fedflow init`.")
+    if name.lower() in (OPERATOR.name, SITE.name, STRANGER.name):
+        raise Invalid(f"The audit log keeps the name {name} for its own use. Choose another.")
+    secret, now = f"ff_{secrets.token_urlsafe(32)}", time.time()
+    token = Token(name=name, role=role, created=now, created_by=people.current().name, expires=now + days * _DAY)
+    with site.db.writing():
+        if tokens.named(site.db, name):
+            raise Conflict(f"The name {name} is taken. In the audit log a name means one token, so choose another.")
+        tokens.add(site.db, token, _digest(secret))
+        audit.record(site.db, "token.add", now, name=name, role=role, expires=token.expires)
+    return token, secret
+
+
+def revoke(site: Site, name: str) -> Token:
+    if name == OPERATOR.name:
+        raise Invalid("The operator's token is keys/api.token in the home. To end it, write a new secret there.")
+    with site.db.writing():
+        if (token := tokens.named(site.db, name)) is None:
+            raise NotFound(f"There is no token {show(name)}. `fedflow token list` shows them.")
+        if token.revoked is None:
+            now = time.time()
+            tokens.update(site.db, token := token.model_copy(update={"revoked": now}))
+            audit.record(site.db, "token.revoke", now, name=name)
+    return token
+
+
+def with_secret(site: Site, secret: str) -> Token | None:
+    return tokens.with_digest(site.db, _digest(secret))
+
+
+def _digest(secret: str) -> str:
+    """A secret is 256 random bits, so a salt or a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
