@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from fedflow.cli import files, progress, screen, waiting
+from fedflow.cli import dry_run, files, progress, screen, waiting
 from fedflow.cli.choosing import JOB_STATE, choice_body, choice_options, report_outcomes
 from fedflow.cli.command import Command, Interrupted, Json, answer, connect, spelled
 from fedflow.cli.waiting import STILL_GOING
-from fedflow.spec.errors import Invalid, Remark, Unavailable
+from fedflow.spec.errors import Invalid, Unavailable
 
 _FILE = click.Path(path_type=Path, allow_dash=True)
 
@@ -18,7 +18,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("-c", "--conf", "conf_path", type=_FILE, metavar="FILE", required=True, help="The job's conf.")
 @click.option("-d", "--dsl", "dsl_path", type=_FILE, metavar="FILE", help="The job's DSL.")
 @click.option("--wait", "waits", is_flag=True, help="Show progress, and exit with 0 only if the job succeeds.")
-@click.option("--dry-run", is_flag=True, help="Only look for faults; submit nothing.")
+@click.option("--dry-run", "only_checks", is_flag=True, help="Only check it with every party, and list what it sends.")
 @click.option("--idempotency-key", metavar="KEY", help="Submits with the same key make one job.")
 @click.option("--name", metavar="NAME", help="A name that stands for the job's id at this site.")
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="A tag to find the job by. May repeat.")
@@ -27,7 +27,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("--after", metavar="JOB", help="Start once that job has succeeded; be canceled if it does not.")
 @click.option("--reuse", is_flag=True, default=None, help="Take over earlier outputs that were made the same way.")
 def submit(
-    conf_path: Path, dsl_path: Path | None, waits: bool, dry_run: bool, idempotency_key: str | None, **given: Any
+    conf_path: Path, dsl_path: Path | None, waits: bool, only_checks: bool, idempotency_key: str | None, **given: Any
 ) -> None:
     """Submit a job.
 
@@ -37,26 +37,21 @@ def submit(
     With --wait, Ctrl-C detaches and the job goes on.
     """
     options = {name: value for name, value in given.items() if value not in (None, ())}
-    if dry_run and (waits or idempotency_key or options):
+    if only_checks and (waits or idempotency_key or options):
         raise Invalid("--dry-run checks the conf and DSL and submits nothing, so it goes with only -c and -d.")
     if idempotency_key is not None and not (idempotency_key and all("!" <= c <= "~" for c in idempotency_key)):
         raise Invalid("An idempotency key is made of ASCII letters, digits and punctuation.")
     conf, dsl = files.read_job(conf_path, dsl_path)
     client = connect()
-    if dry_run:
-        reply = client.post("jobs", "check", body={"conf": conf, "dsl": dsl})
-        if not reply["valid"]:
-            raise Invalid("The job is not valid.", [Remark(**fault) for fault in reply["faults"]])
-    else:
-        try:
-            reply = client.submit(conf, dsl, key=idempotency_key, **options)
-        except KeyboardInterrupt:
-            raise Interrupted(f"Interrupted. To see whether the site took the job: {spelled('list')}") from None
+    if only_checks:
+        dry_run.report(client.post("jobs", "dry-run", body={"conf": conf, "dsl": dsl}))
+        return
+    try:
+        reply = client.submit(conf, dsl, key=idempotency_key, **options)
+    except KeyboardInterrupt:
+        raise Interrupted(f"Interrupted. To see whether the site took the job: {spelled('list')}") from None
     for note in reply["notes"]:
         screen.remark(f"Note: {note['path']}: {note['message']}")
-    if dry_run:
-        answer(reply, "The job has no faults.")
-        return
     text = f"Submitted job {reply['job_id']}\nBoard: {reply['board_url']}"
     if options.get("held"):
         text += f"\nRelease it with: {spelled('release', given['name'] or reply['job_id'])}"

@@ -30,6 +30,7 @@ class Assignment(Record):
     first_attempt: int
     timeout_seconds: float | None  # of this attempt alone
     log_pattern: str | None
+    min_intersection: int = 0
 
     @property
     def key(self) -> AttemptKey:

@@ -35,6 +35,7 @@ class Context(ABC):
         self.attempt = attempt  # counted from 0
         self.seed = seed  # the same on every member and attempt, so never a source of secrets
         self.cores = cores
+        self.min_intersection = 0  # this site's policy: a module that matches ids must not go on with fewer
         self.log = logging.getLogger(f"fedflow.task.{module.name}")
         self._module = module
         self._sent: Counter[tuple[Member, str]] = Counter()

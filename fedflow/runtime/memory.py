@@ -27,6 +27,7 @@ class Given:
     inputs: Mapping[str, Table | Mapping[str, Table]] = field(default_factory=dict)
     model: Json | None = None
     checkpoints: dict[int, bytes] = field(default_factory=dict)  # filled as it runs; pass it again to resume
+    min_intersection: int = 0  # the setting of its site
 
 
 @dataclass
@@ -142,6 +143,7 @@ class _MemoryContext(Context):
         super().__init__(module, member, tuple(members), **run)
         self.produced = Produced()
         self._given = members[member]
+        self.min_intersection = self._given.min_intersection
         self._shared = post
         self._checkpoint_always = checkpoint_always
 

@@ -18,6 +18,7 @@ class World:
     reachable: frozenset[int] = frozenset()  # the parties whose links are up
     unrenewed: frozenset[str] = frozenset()  # the jobs whose coordinator has gone quiet
     admits_until: float = math.inf  # jobs that arrived later wait: the queue is paused or draining
+    peer_slots: int | None = None  # the most that the jobs of one other party may hold
 
 
 def decide(jobs: Sequence[Job], world: World) -> list[Job]:

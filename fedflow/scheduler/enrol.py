@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pydantic import ValidationError
 
 from fedflow.home import Home
-from fedflow.scheduler import permission, prerequisites
+from fedflow.scheduler import permission, policy, prerequisites
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Documents, Job, halt
 from fedflow.spec.module import Module
@@ -55,6 +55,8 @@ def obstacles(db: Database, job: Job, modules: Mapping[str, Module]) -> list[Cau
 def _checked(db: Database, home: Home, settings: Settings, job: Job, modules: Mapping[str, Module]) -> Job:
     for cause in obstacles(db, job, modules):
         job = halt(job, State.FAILED, cause)
+    if job.status.outcome is None and (breach := next(policy.breaches(db, settings, modules, job), None)):
+        job = halt(job, State.FAILED, Cause("policy", job.own_party, None, breach.component, breach.message))
     if job.plan.trained_by and job.status.outcome is None:
         lineage.add(db, job.id, lineage.of_job(db, job.plan.trained_by))
     job = permission.check(db, settings, modules, job, job.arrived)

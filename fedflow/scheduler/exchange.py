@@ -17,7 +17,7 @@ from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Documents, Job
 from fedflow.spec.module import Module
 from fedflow.spec.planning import conf_for_party
-from fedflow.store import job_folders, jobs
+from fedflow.store import audit, job_folders, jobs
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
@@ -132,10 +132,12 @@ class Exchange:
             if plan.initiator.party != party or self._party not in plan.parties:
                 raise ValueError("that party is not its initiator, or this site is not in it")
             job = protocol.introduce(ended, plan, snapshot, self._party, now)
-            if ended:
-                job = enrol_again(self._db, self._home, self._settings, ended, job, documents, self._modules)
-            else:
-                job = enrol(self._db, self._home, self._settings, job, documents, self._modules)
+            with self._db.writing():
+                if ended:
+                    job = enrol_again(self._db, self._home, self._settings, ended, job, documents, self._modules)
+                else:
+                    job = enrol(self._db, self._home, self._settings, job, documents, self._modules)
+                audit.record_job(self._db, job, now)
         except (Unavailable, jobs.Stale):
             raise
         except Exception as error:  # noqa: BLE001 - see above

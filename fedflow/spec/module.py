@@ -1,8 +1,8 @@
 """A module's declaration: all that a site needs to know about it without importing its numerical code."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -35,6 +35,15 @@ class JobOutput(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} of {self.namespace}"
+
+
+class NamedColumn(NamedTuple):
+    """A column of the input that a parameter names."""
+
+    parameter: str
+    name: str
+    needed: Literal["here", "at some party", "nowhere"] = "here"  # or the task fails
+    any_case: bool = False
 
 
 class ParameterGroup(BaseModel):
@@ -85,15 +94,9 @@ class Parameters(ParameterGroup):
         """The stored table that the task reads, as its input `table`. The site pins its version."""
         return None
 
-
-@dataclass(frozen=True)
-class Message:
-    """A kind of message that a module may send."""
-
-    kind: str
-    sender: Role
-    receiver: Role
-    reveals: str  # what the receiver can learn, in plain words
+    def named_columns(self, *, alone: bool) -> Iterable[NamedColumn]:
+        """For a dry run to look for, unless a model is connected. `alone`: no other member runs the component."""
+        return ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,31 @@ class Usage:
     parameters: Mapping[Member, Any]  # of each member that runs it, in the conf's order
     inputs: frozenset[str]  # the data inputs that the DSL connects
     has_model: bool
+
+    @property
+    def agreed(self) -> Any:
+        """Some member's parameters, to read those that the module lists as `agreed`."""
+        return next(iter(self.parameters.values()))
+
+
+@dataclass(frozen=True)
+class Message:
+    """A kind of message that a module may send.
+
+    A site lacks other parties' parameters, so `when` and `times` may read only those that are agreed.
+    """
+
+    kind: str
+    sender: Role
+    receiver: Role
+    reveals: str  # what the receiver can learn, in plain words
+    when: Callable[[Usage], bool] | None = None  # None: in every job
+    times: Callable[[Usage], int] | None = None  # how many one attempt sends to each receiver, if that is known
+    summed: bool = False  # the sender's values are hidden only by being added to those of the other parties
+
+    def is_among(self, names: Collection[str], module: str) -> bool:
+        """Each name is KIND or MODULE.KIND."""
+        return self.kind in names or f"{module}.{self.kind}" in names
 
 
 @dataclass(frozen=True)
@@ -134,6 +162,10 @@ class Module:
     members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
     agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups
     review: Callable[[Usage], Review] | None = None
+    keeps_columns: bool = False  # whether its output has only columns of its input, under the same names
+    # Set by a module that matches ids, and so must honour `Context.min_intersection`. Given a member's parameters and
+    # role, it says what to change if that member would never learn how many ids are shared.
+    hides_shared_count: Callable[[Any, Role], str | None] | None = None
     built_in: bool = False  # set by the catalog, whatever a plug-in says
 
     def allows(self, kind: str, sender: Role, receiver: Role) -> bool:

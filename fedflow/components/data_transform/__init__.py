@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import LOWER_CASE, Module, NullMeansDefault, Parameters, unsupported
+from fedflow.spec.module import LOWER_CASE, Module, NamedColumn, NullMeansDefault, Parameters, unsupported
 
 Cell = int | float | str
 DataType = Annotated[Literal["float", "float64", "double", "int", "int64", "long", "str"], LOWER_CASE]
@@ -55,6 +55,12 @@ class DataTransformParameters(Parameters, NullMeansDefault):
             raise ValueError(f"the input format {name!r} is not supported; upload one column per feature and use dense")
         return name
 
+    def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
+        if self.with_label:
+            yield NamedColumn("label_name", self.label_name, any_case=True)
+        for name in self.exclusive_data_type:
+            yield NamedColumn("exclusive_data_type", name, "here" if alone else "nowhere", any_case=True)
+
     def notes(self) -> Iterator[Remark]:
         if self.output_format == "sparse":
             yield Remark("output_format", "sparse only chooses FATE's storage; the same values are stored by column")
@@ -71,4 +77,5 @@ MODULE = Module(
     inputs=("data",),
     takes_model=True,
     gives_model=True,
+    keeps_columns=True,
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import LOWER_CASE, Message, Module, NullMeansDefault, Parameters
+from fedflow.spec.module import LOWER_CASE, Message, Module, NamedColumn, NullMeansDefault, Parameters
 
 Limit = float | tuple[float, ...] | None
 
@@ -59,6 +59,9 @@ class FeatureScaleParameters(Parameters, NullMeansDefault):
         is_minus_one = "scale_col_indexes" in self.model_fields_set
         return self.scale_col_indexes is None and (is_minus_one or not self.scale_names)
 
+    def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
+        return (NamedColumn("scale_names", name, "at some party") for name in self.scale_names)
+
     def notes(self) -> Iterator[Remark]:
         if self.method == "none":
             yield Remark("method", "no method is given, so the table passes unchanged")
@@ -83,13 +86,14 @@ MODULE = Module(
     inputs=("data",),
     takes_model=True,
     gives_model=True,
+    keeps_columns=True,
     members_may_skip=True,
     messages=(
         Message(
             "names_found",
             "host",
             "guest",
-            "a hash of the host's scale_names and which of them it has; nothing if it has no scale_names",
+            "a hash of the host's scale_names and which of them it has, if it lists any",
         ),
     ),
 )

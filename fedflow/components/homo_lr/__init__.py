@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fedflow.components.training.messages import RESUME_MESSAGES, SECURE_SUM_MESSAGES
+from fedflow.components.training.messages import RESUME_MESSAGES, secure_sum_messages, trains
 from fedflow.components.training.parameters import AGREED, LogisticParameters
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import Message, Module, Review, Usage, unsupported
@@ -57,8 +57,8 @@ MODULE = Module(
     gives_model=True,
     metrics=("loss",),
     messages=(
-        Message("columns", "guest", "host", "the names of the guest's feature columns"),
-        *SECURE_SUM_MESSAGES,
+        Message("columns", "guest", "host", "the names of the guest's feature columns", trains),
+        *secure_sum_messages("row counts, weights and losses"),
         *RESUME_MESSAGES,
     ),
     agreed=(*AGREED, "aggregate_iters", "init_param.init_method", "init_param.init_const", "init_param.random_seed"),

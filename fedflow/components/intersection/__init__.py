@@ -1,7 +1,34 @@
 """Intersection: finds the ids that all parties have, without showing the others."""
 
 from fedflow.components.intersection.parameters import IntersectionParameters
-from fedflow.spec.module import Message, Module
+from fedflow.spec.members import Role
+from fedflow.spec.module import Message, Module, Usage
+
+
+def _counts(usage: Usage) -> bool:
+    return bool(usage.agreed.cardinality_only)
+
+
+def _matches(usage: Usage) -> bool:
+    return not _counts(usage)
+
+
+def _tells_rows(usage: Usage) -> bool:
+    return _matches(usage) and usage.agreed.sync_intersect_ids
+
+
+def _tells_count(usage: Usage) -> bool:
+    return _counts(usage) and usage.agreed.sync_cardinality
+
+
+def _hosts_share_a_key(usage: Usage) -> bool:
+    return _counts(usage) and sum(member.role == "host" for member in usage.parameters) > 1
+
+
+def _hides_shared_count(parameters: IntersectionParameters, role: Role) -> str | None:
+    switch = "sync_cardinality" if parameters.cardinality_only else "sync_intersect_ids"
+    return None if role == "guest" or getattr(parameters, switch) else f"Set {switch} to true."
+
 
 MODULE = Module(
     name="Intersection",
@@ -17,16 +44,14 @@ MODULE = Module(
     messages=(
         Message("guest_ids", "guest", "host", "blinded ids, and so how many rows the guest has"),
         Message("host_ids", "host", "guest", "blinded ids, and so how many rows the host has"),
-        Message(
-            "tags",
-            "host",
-            "guest",
-            "the guest's ids blinded again: which of them this host has or, with cardinality_only, how many",
-        ),
-        Message("shared_rows", "guest", "host", "which of the host's ids every party has; only if sync_intersect_ids"),
-        Message("shared_count", "guest", "host", "how many ids every party has; only if sync_cardinality"),
-        Message("key_request", "guest", "host", "a public value, for the hosts' shuffle key; only if cardinality_only"),
-        Message("key_reply", "host", "guest", "a public value, for the hosts' shuffle key; only if cardinality_only"),
+        Message("tags", "host", "guest", "the guest's ids blinded again: which of them this host has", _matches),
+        Message("tags", "host", "guest", "the guest's ids blinded again and shuffled: how many this host has", _counts),
+        Message("shared_rows", "guest", "host", "which of the host's ids every party has", _tells_rows),
+        Message("shared_count", "guest", "host", "how many ids every party has", _tells_count),
+        Message("key_request", "guest", "host", "a public value, for the hosts' shuffle key", _counts),
+        Message("key_reply", "host", "guest", "a public value, for the hosts' shuffle key", _hosts_share_a_key),
     ),
     agreed=("sync_intersect_ids", "cardinality_only", "sync_cardinality"),
+    keeps_columns=True,
+    hides_shared_count=_hides_shared_count,
 )

@@ -14,6 +14,9 @@ With cardinality_only, the hosts shuffle the tags of step 2 by one permutation t
 A host learns how many ids the guest has and, if it is told, the final intersection or its size. The guest learns
 how many ids each host has, and which of its own ids each host has: more than the final intersection, if there are
 several hosts. With cardinality_only, it learns only how many of its ids each combination of hosts has.
+
+A member checks its site's min_intersection against each bound as it learns it: its own rows, the other side's, and the
+shared count. A host learns the last only after the guest has.
 """
 
 import numpy as np
@@ -37,6 +40,8 @@ def run_guest(context: Context, parameters: IntersectionParameters) -> None:
     secret = curve.new_secret()
     order = exchange.send_ids(context, context.hosts, "guest_ids", secret, table.ids)
     theirs = {host: exchange.tag_ids(context, host, "host_ids", secret) for host in context.hosts}
+    for host, tags in theirs.items():
+        _require_enough(context, len(tags), f"{host} has")
 
     positions = {}
     shared = np.ones(len(table), bool)
@@ -46,6 +51,7 @@ def run_guest(context: Context, parameters: IntersectionParameters) -> None:
         shared &= positions[host] >= 0
 
     count = int(shared.sum())
+    _require_enough(context, count, "the parties share")
     for host in context.hosts:
         if parameters.cardinality_only and parameters.sync_cardinality:
             context.send(host, "shared_count", count)
@@ -65,6 +71,7 @@ def run_host(context: Context, parameters: IntersectionParameters) -> None:
     secret = curve.new_secret()
     order = exchange.send_ids(context, [guest], "host_ids", secret, table.ids)
     tags = exchange.tag_ids(context, guest, "guest_ids", secret)
+    _require_enough(context, len(tags), f"{guest} has")
     context.send(guest, "tags", tags[shuffle.permutation(shuffle_key, len(tags))] if shuffle_key else tags)
 
     if parameters.cardinality_only and parameters.sync_cardinality:
@@ -85,10 +92,17 @@ def _read(context: Context) -> Table:
     table = context.read()
     if pc.count_distinct(table.ids).as_py() != len(table):
         raise TaskError("bad_input", f"the id column {table.id_column!r} has repeated or missing ids; make them unique")
+    _require_enough(context, len(table), f"{context.member} has")
     return table
 
 
+def _require_enough(context: Context, count: int, whose: str) -> None:
+    if count < context.min_intersection:
+        raise TaskError("policy", f"min_intersection is {context.min_intersection}, and {whose} only {count} ids")
+
+
 def _conclude(context: Context, parameters: IntersectionParameters, table: Table, count: int) -> None:
+    _require_enough(context, count, "the parties share")
     if not count:
         raise TaskError("empty_intersection")
     figures = {"intersect_num": count, "intersect_rate": count / len(table)}

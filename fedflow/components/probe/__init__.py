@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fedflow.spec.members import ROLES
-from fedflow.spec.module import Message, Module, Parameters
+from fedflow.spec.module import Message, Module, Parameters, Usage
 
 
 class ProbeParameters(Parameters):
@@ -18,6 +18,14 @@ class ProbeParameters(Parameters):
         return None
 
 
+def _rounds(usage: Usage) -> int:
+    return int(usage.agreed.rounds)
+
+
+def _has_rounds(usage: Usage) -> bool:
+    return _rounds(usage) > 0
+
+
 MODULE = Module(
     name="Probe",
     summary="Sleeps, exchanges random bytes or fails on request, to check links and time the scheduler.",
@@ -28,8 +36,8 @@ MODULE = Module(
     many_sources=True,
     metrics=("rounds", "bytes", "median_round_ms"),
     messages=(
-        Message("ping", "guest", "host", "random bytes"),
-        Message("pong", "host", "guest", "the guest's own random bytes"),
+        Message("ping", "guest", "host", "random bytes", _has_rounds, _rounds),
+        Message("pong", "host", "guest", "the guest's own random bytes", _has_rounds, _rounds),
     ),
     agreed=("rounds", "bytes"),
 )

@@ -33,7 +33,7 @@ class Sum:
 
 
 class SecureSum:
-    """Every member makes one, and calls `add` equally often. The module declares SECURE_SUM_MESSAGES."""
+    """Every member makes one, and calls `add` equally often. The module declares `secure_sum_messages`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
