@@ -44,7 +44,8 @@ def server(**flags: Any) -> None:
     "--peer-port", type=click.IntRange(1, 65535), metavar="N", help="The port that serves peers. By default a free one."
 )
 @click.option("--peer-address", metavar="HOST[:PORT]", help="What peers dial. By default loopback, for trials.")
-def init(party_id: int, port: int | None, peer_port: int | None, peer_address: str | None) -> None:
+@click.option("--dial-out-only", is_flag=True, help="Accept no connections from peers; this site dials them.")
+def init(party_id: int, port: int | None, peer_port: int | None, peer_address: str | None, dial_out_only: bool) -> None:
     """Make a home the site of one party.
 
     Writes its keys, API token and settings. Run it on the site's own machine, while no server is up.
@@ -54,9 +55,12 @@ def init(party_id: int, port: int | None, peer_port: int | None, peer_address: s
 
     if remote_url() and not os.environ.get("FEDFLOW_HOME"):
         raise Invalid("init works on a folder of this machine, not on FEDFLOW_URL. Name the folder with --home.")
+    if dial_out_only and (peer_port or peer_address):
+        raise Invalid("A site made with --dial-out-only has no --peer-port and no --peer-address.")
     place = home()
     port = settings.load(place).port if port is None else port
-    own = parties.initialise(place, party_id, port, peer_port, peer_address)
+    own = parties.initialise(place, party_id, port, peer_port, peer_address, listens=not dial_out_only)
+    reach = f"Peers dial {own.address}." if own.address else "It dials its peers, and accepts no connections."
     screen.remark(f"Fingerprint of party {party_id}: {own.fingerprint}")
     answer(
         {
@@ -67,7 +71,7 @@ def init(party_id: int, port: int | None, peer_port: int | None, peer_address: s
             "fingerprint": own.fingerprint,
             "token_file": str(place.token),
         },
-        f"{place.root} is now the site of party {party_id}. Peers dial {own.address}.\n"
+        f"{place.root} is now the site of party {party_id}. {reach}\n"
         f"Its API token is in {place.token}\n"
         f"Give each peer the output of: {spelled('party', 'card')}\n"
         f"Start it with: {spelled('server')}",
@@ -95,8 +99,7 @@ def card() -> None:
         with _local_site() as site:
             own = parties.card(site)
         document, fingerprint = own.model_dump(mode="json"), own.fingerprint
-    answer(document, json.dumps(document, indent=2))
-    screen.remark(f"Fingerprint of party {document['party_id']}: {fingerprint}")
+    _show_card(document, fingerprint)
 
 
 @party.command()
@@ -126,6 +129,50 @@ def list_parties() -> None:
     rows = [(peer["party_id"], peer["address"], peer["fingerprint"], _link(peer["link"])) for peer in peers]
     text = screen.columns([("PARTY", "ADDRESS", "FINGERPRINT", "LINK"), *rows]) if rows else "No party is paired."
     answer({"items": peers, "total": len(peers)}, text)
+
+
+@party.command()
+@click.argument("party_id", metavar="N", type=click.IntRange(min=0))
+def remove(party_id: int) -> None:
+    """Stop trusting party N.
+
+    Closes its link, cancels the open jobs that it is in, and revokes its grants. Ended jobs and their outputs stay.
+    Needs no running server.
+    """
+    if remote_url() or _is_served():
+        reply = connect().call("DELETE", "parties", str(party_id))
+    else:
+        from fedflow.services import unpairing
+
+        with _local_site() as site:
+            removed = unpairing.remove(site, party_id)
+        reply = {"party_id": party_id, "ended_jobs": removed.jobs, "revoked_grants": removed.grants}
+    jobs, grants = screen.count(len(reply["ended_jobs"]), "job"), screen.count(len(reply["revoked_grants"]), "grant")
+    answer(reply, f"Removed party {party_id}: {jobs} ended, {grants} revoked.")
+
+
+@party.command()
+def rotate() -> None:
+    """Give this site new keys, and print its new card.
+
+    Each link is down until that peer has added the card with `party add --replace`. Takes effect at once on a
+    running site, and needs none.
+    """
+    if remote_url() or _is_served():
+        reply = connect().post("site", "rotate")
+        _show_card(reply["card"], reply["fingerprint"])
+    else:
+        from fedflow.services import parties
+
+        with _local_site() as site:
+            new = parties.rotate(site)
+        _show_card(new.model_dump(mode="json"), new.fingerprint)
+    screen.remark("Each peer must now add this card with: fedflow party add --replace FILE")
+
+
+def _show_card(document: Json, fingerprint: str) -> None:
+    answer(document, json.dumps(document, indent=2))
+    screen.remark(f"Fingerprint of party {document['party_id']}: {fingerprint}")
 
 
 def _add(document: object, replace: bool) -> Json:

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import json
+import re
 import ssl
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -22,6 +24,8 @@ from fedflow.spec.plan import Record, SealKey
 from fedflow.store import peers
 from fedflow.store.database import Database
 from fedflow.store.settings import ADDRESS, Settings
+
+_PRIVATE_KEY = re.compile(rb"-----BEGIN PRIVATE KEY-----[^-]+-----END PRIVATE KEY-----")
 
 
 class Card(Record):
@@ -57,6 +61,27 @@ class Card(Record):
         return "-".join(digest[start : start + 5] for start in range(0, 40, 5))
 
 
+@dataclass(frozen=True)
+class Keys:
+    """They share one file, so that they are replaced together or not at all."""
+
+    signing: Ed25519PrivateKey  # for TLS and the audit log
+    certificate: x509.Certificate
+    seal: X25519PrivateKey
+
+    @property
+    def public(self) -> str:
+        return self.signing.public_key().public_bytes_raw().hex()
+
+    def card(self, party: int, address: str | None) -> Card:
+        return Card(
+            party_id=party,
+            address=address,
+            certificate=base64.b64encode(self.certificate.public_bytes(serialization.Encoding.DER)).decode(),
+            seal_key=self.seal.public_key().public_bytes_raw().hex(),
+        )
+
+
 def parse_card(value: object) -> Card:
     try:
         return Card.model_validate(value)
@@ -73,10 +98,11 @@ def pinned(db: Database) -> dict[int, Card]:
 
 def create(home: Home, party: int) -> None:
     """Make the site's keys, unless it has them."""
-    if not _seal_file(home).exists():
-        _write(_seal_file(home), _pem(X25519PrivateKey.generate()))
-    if _tls_file(home).exists():
-        return
+    if not key_file(home).exists():
+        install(home, generate(party))
+
+
+def generate(party: int) -> Keys:
     key = Ed25519PrivateKey.generate()
     serial = x509.random_serial_number()
     # OpenSSL looks pinned certificates up by name, so each gets a name of its own.
@@ -85,26 +111,61 @@ def create(home: Home, party: int) -> None:
     certificate = x509.CertificateBuilder(
         name, name, key.public_key(), serial, datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
     ).sign(key, None)
-    _write(_tls_file(home), _pem(key) + certificate.public_bytes(serialization.Encoding.PEM))
+    return Keys(key, certificate, X25519PrivateKey.generate())
+
+
+def issuer_of(der: bytes) -> tuple[str, int | None]:
+    """A certificate's issuer, and the party whose site it claims to be. Anybody can claim that."""
+    try:
+        issuer = x509.load_der_x509_certificate(der).issuer.rfc4514_string()
+    except (ValueError, x509.InvalidVersion):
+        return "unreadable", None
+    found = re.fullmatch(r"CN=fedflow ([0-9]{1,19}) [0-9a-f]+", issuer)
+    return issuer, int(found[1]) if found else None
+
+
+def install(home: Home, keys: Keys) -> None:
+    write(key_file(home), keys)
+    _seal_file(home).unlink(missing_ok=True)
+
+
+def write(path: Path, keys: Keys) -> None:
+    with publish(path) as file:
+        file.write(_pem(keys.signing) + keys.certificate.public_bytes(serialization.Encoding.PEM) + _pem(keys.seal))
+
+
+def read(home: Home) -> Keys:
+    text = key_file(home).read_bytes()
+    if len(_PRIVATE_KEY.findall(text)) == 1:
+        text += _seal_file(home).read_bytes()
+    try:
+        return parse(text)
+    except ValueError:
+        raise Invalid(f"The keys in {home.keys} are damaged. Restore that folder from a backup.") from None
+
+
+def parse(text: bytes) -> Keys:
+    signing, seal = (serialization.load_pem_private_key(block, None) for block in _PRIVATE_KEY.findall(text))
+    certificate = x509.load_pem_x509_certificate(text)
+    if not isinstance(signing, Ed25519PrivateKey) or not isinstance(seal, X25519PrivateKey):
+        raise ValueError("the keys are of the wrong kinds")
+    if certificate.public_key() != signing.public_key():
+        raise ValueError("the certificate is of another key")
+    return Keys(signing, certificate, seal)
 
 
 def own_card(home: Home, settings: Settings) -> Card:
-    if settings.party_id is None or not _tls_file(home).exists():
+    if settings.party_id is None or not key_file(home).exists():
         raise Invalid(f"The site in {home.root} has no identity. Give it one with `fedflow init --party-id N`.")
-    certificate = x509.load_pem_x509_certificate(_tls_file(home).read_bytes())
-    return Card(
-        party_id=settings.party_id,
-        address=settings.peer_address,
-        certificate=base64.b64encode(certificate.public_bytes(serialization.Encoding.DER)).decode(),
-        seal_key=seal_key(home).public_key().public_bytes_raw().hex(),
-    )
+    return read(home).card(settings.party_id, settings.peer_address)
 
 
 def seal_key(home: Home) -> X25519PrivateKey:
-    key = serialization.load_pem_private_key(_seal_file(home).read_bytes(), None)
-    if not isinstance(key, X25519PrivateKey):
-        raise Invalid(f"{_seal_file(home)} is not an X25519 key.")
-    return key
+    return read(home).seal
+
+
+def signing_key(home: Home) -> Ed25519PrivateKey:
+    return read(home).signing
 
 
 def tls_context(home: Home, *, server: bool) -> ssl.SSLContext:
@@ -113,17 +174,18 @@ def tls_context(home: Home, *, server: bool) -> ssl.SSLContext:
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.check_hostname = False
     context.verify_mode = ssl.CERT_REQUIRED
-    context.load_cert_chain(_tls_file(home))
+    context.load_cert_chain(key_file(home))
     if server:
         context.num_tickets = 0
     return context
 
 
-def _tls_file(home: Home) -> Path:
+def key_file(home: Home) -> Path:
     return home.keys / "identity.pem"
 
 
 def _seal_file(home: Home) -> Path:
+    """Where release 0.1 kept the seal key."""
     return home.keys / "seal.pem"
 
 
@@ -131,8 +193,3 @@ def _pem(key: Ed25519PrivateKey | X25519PrivateKey) -> bytes:
     return key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-
-
-def _write(path: Path, data: bytes) -> None:
-    with publish(path) as file:
-        file.write(data)

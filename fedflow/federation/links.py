@@ -4,6 +4,7 @@ Both ends present their key in the TLS handshake, and it must be the very one on
 """
 
 import asyncio
+import itertools
 import logging
 import random
 import ssl
@@ -12,14 +13,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from fedflow.federation import identity, streams
-from fedflow.federation.connection import SILENCE_SECONDS, Connection, greet
+from fedflow.federation import dialling, hello, identity, proxy, streams
+from fedflow.federation.connection import SILENCE_SECONDS, Connection
 from fedflow.federation.identity import Card
 from fedflow.federation.letters import Letter
 from fedflow.federation.mailboxes import Mailboxes
 from fedflow.home import Home
+from fedflow.spec.errors import Invalid
 from fedflow.spec.frames import FrameError
 from fedflow.spec.health import LinkHealth, Load
+from fedflow.spec.link_faults import LinkFault
 
 log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
@@ -34,6 +37,7 @@ class Links:
         mailboxes: Mailboxes,
         on_message: Callable[[int, dict[str, Any]], None],
         on_change: Callable[[int], None],
+        peer_proxy: str | None = None,
     ) -> None:
         self.reachable: frozenset[int] = frozenset()
         self._home, self._mailboxes, self._on_message, self._on_change = home, mailboxes, on_message, on_change
@@ -41,7 +45,8 @@ class Links:
         self._connections: defaultdict[int, list[Connection]] = defaultdict(list)  # the last is the one in use
         self._diallers: dict[int, asyncio.Task[None]] = {}
         self._problems: dict[int, str] = {}
-        self._met: set[int] = set()
+        self._proxy = proxy.parse(peer_proxy)
+        self._own_keys: bytes | None = None
         self._load: Load | None = None
         self._accepting: ssl.SSLContext | None = None
         mailboxes.forward = self._carry
@@ -55,6 +60,7 @@ class Links:
         )
 
     def set_cards(self, cards: dict[int, Card]) -> None:
+        self._follow_own_keys()
         earlier, self._cards = self._cards, cards
         self._mailboxes.pinned_keys = {party: card.seal_key for party, card in cards.items()}
         for party in earlier.keys() | cards.keys():
@@ -71,7 +77,7 @@ class Links:
                 self._accepting.load_verify_locations(cadata=card.der)
             self._problems[party] = "not dialled yet" if card.address else "it has no address, and has not dialled in"
             if card.address:
-                self._diallers[party] = asyncio.create_task(self._keep_dialling(card, card.address))
+                self._diallers[party] = asyncio.create_task(self._keep_dialling(card))
 
     def set_load(self, load: Load) -> None:
         if load != self._load:
@@ -96,51 +102,61 @@ class Links:
         for connection in self._connections[party][-1:]:
             connection.carry(letter)
 
-    async def _keep_dialling(self, card: Card, address: str) -> None:
-        context = identity.tls_context(self._home, server=False)
-        context.load_verify_locations(cadata=card.der)
-        host, _, port = address.rpartition(":")
-        pause = _FIRST_PAUSE
+    def _follow_own_keys(self) -> None:
+        """After a rotation nothing may rest on the old keys, so every connection is made anew."""
+        try:
+            text = identity.key_file(self._home).read_bytes()
+        except OSError:  # a standalone site has none
+            return
+        if text == self._own_keys:
+            return
+        try:
+            self._mailboxes.key = identity.seal_key(self._home)
+            if self._accepting:
+                self._accepting.load_cert_chain(identity.key_file(self._home))
+        except (OSError, Invalid) as error:
+            log.error("This site's keys cannot be read: %s", error)
+        else:
+            for connection in itertools.chain(*self._connections.values()):
+                connection.close()
+        self._own_keys = text
+
+    async def _keep_dialling(self, card: Card) -> None:
+        party, pause = card.party_id, _FIRST_PAUSE
         while True:
-            if self._connections[card.party_id]:
+            if self._connections[party]:
                 pause = _FIRST_PAUSE
                 await asyncio.sleep(0.5)
                 continue
             try:
-                async with asyncio.timeout(SILENCE_SECONDS):
-                    reader, writer = await asyncio.open_connection(
-                        host.strip("[]"), int(port), ssl=context, server_hostname="", limit=streams.CHUNK
-                    )
-                await self._serve(reader, writer, [card])
+                reader, writer = await dialling.dial(self._home, card, self._proxy, SILENCE_SECONDS)
+            except LinkFault as fault:
+                self._problems[party] = f"{card.address}: {fault.cause('this site', f'party {party}')}"
+            except OSError:
+                self._problems[party] = "this site's keys cannot be read"
+            else:
+                hello.say(writer)
+                await self._use(card, reader, writer)
                 pause = _FIRST_PAUSE
-            except (OSError, UnicodeError) as error:
-                self._problems[card.party_id] = f"{address}: {_explain(error, card.party_id in self._met)}"
             await asyncio.sleep(pause * random.uniform(0.5, 1.5))
             pause = min(_LONGEST_PAUSE, pause * 2)
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.CancelledError):
-            await self._serve(reader, writer, list(self._cards.values()))
-
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, allowed: list[Card]) -> None:
-        """Raises OSError if the link never came up."""
-        try:
             # OpenSSL would also pass a key that was once pinned, or one that a pinned key has signed.
-            presented = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
-            card = next((card for card in allowed if card.der == presented), None)
-            if card is None:
-                raise ssl.SSLCertVerificationError
-            async with asyncio.timeout(SILENCE_SECONDS):
-                await greet(reader, writer)
-            if self._cards.get(card.party_id) == card:
-                await self._use(Connection(card.party_id, (reader, writer), self._mailboxes, self._on_message))
-        finally:
-            writer.transport.abort()
+            presented = dialling.presented(writer)
+            if card := next((card for card in self._cards.values() if card.der == presented), None):
+                hello.say(writer)
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    await hello.hear(reader)
+                if self._cards.get(card.party_id) == card:
+                    await self._use(card, reader, writer)
+        writer.transport.abort()
 
-    async def _use(self, connection: Connection) -> None:
-        party = connection.party
+    async def _use(self, card: Card, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        party = card.party_id
+        connection = Connection(party, (reader, writer), self._mailboxes, self._on_message)
         self._problems[party] = "the connection was closed"
-        self._met.add(party)
         self._connections[party].append(connection)
         self._changed(party)
         try:
@@ -166,19 +182,3 @@ class Links:
 
 def _lost(error: OSError) -> str:
     return str(error) if isinstance(error, FrameError) else "the connection was closed"
-
-
-def _explain(error: Exception, met_before: bool) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return "its key is not the one on its card"
-    if isinstance(error, FrameError):
-        return str(error)
-    if isinstance(error, ConnectionRefusedError):
-        return "nothing listens there; is its server running?"
-    if isinstance(error, TimeoutError):
-        return "no answer"
-    if isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
-        return "that is not a port for peers"
-    if isinstance(error, ssl.SSLError | ConnectionError):
-        return "it closed the connection" + ("" if met_before else "; has it added this site's card?")
-    return getattr(error, "strerror", None) or str(error)

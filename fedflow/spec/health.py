@@ -26,3 +26,15 @@ class Health(Record):
     problem: str | None = None  # why the scheduler cannot move jobs
     load: Load | None = None
     links: dict[int, LinkHealth] = Field(default_factory=dict)
+
+
+class Finding(Record):
+    """One result of `fedflow doctor`."""
+
+    subject: Literal["home", "settings", "keys", "disk", "database", "scheduler", "link"]
+    party_id: int | None = None
+    direction: Literal["out", "in"] | None = None  # of a link: whether this site dials, or is dialled
+    level: Literal["ok", "warning", "fault"]
+    code: str
+    message: str
+    fix: str | None = None

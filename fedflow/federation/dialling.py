@@ -1,0 +1,113 @@
+"""Dial a peer's site, and say why that failed."""
+
+import asyncio
+import socket
+import ssl
+from contextlib import suppress
+
+from fedflow.federation import hello, identity, streams
+from fedflow.federation.identity import Card
+from fedflow.federation.proxy import Proxy, tunnel
+from fedflow.home import Home
+from fedflow.spec.frames import FrameError
+from fedflow.spec.link_faults import LinkFault
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+_PROBE_SECONDS = 6.0  # less than a peer waits for an answer
+
+
+async def dial(home: Home, card: Card, proxy: Proxy | None, seconds: float) -> Streams:
+    """A connection on which the card's site has said hello, and waits for this one's. Raises LinkFault."""
+    context = identity.tls_context(home, server=False)
+    context.load_verify_locations(cadata=card.der)
+    deadline = asyncio.get_running_loop().time() + seconds
+    reader, writer = await _shake_hands(card, context, proxy, deadline)
+    try:
+        # OpenSSL would also pass a key that the pinned one has signed.
+        if presented(writer) != card.der:
+            raise LinkFault("wrong_key")
+        await _hear(reader, deadline)
+    except BaseException:
+        writer.transport.abort()
+        raise
+    return reader, writer
+
+
+async def probe(home: Home, card: Card, proxy: Proxy | None) -> None:
+    """Raises LinkFault. It hangs up before its own hello, so the peer never takes the connection for the link."""
+    deadline = asyncio.get_running_loop().time() + _PROBE_SECONDS
+    try:
+        _, writer = await dial(home, card, proxy, _PROBE_SECONDS)
+    except LinkFault as fault:
+        if fault.code == "wrong_key":
+            with suppress(LinkFault):
+                fault = _whose(await _look(card, proxy, deadline), card)
+        raise fault from None
+    writer.transport.abort()
+
+
+def presented(writer: asyncio.StreamWriter) -> bytes:
+    der: bytes | None = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+    return der or b""
+
+
+async def _shake_hands(card: Card, context: ssl.SSLContext, proxy: Proxy | None, deadline: float) -> Streams:
+    assert card.address is not None
+    host, _, port = card.address.rpartition(":")
+    through = await tunnel(proxy, card.address, deadline) if proxy else None
+    place = (None, None) if through else (host.strip("[]"), int(port))
+    try:
+        async with asyncio.timeout_at(deadline):
+            return await asyncio.open_connection(
+                *place, sock=through, ssl=context, server_hostname="", limit=streams.CHUNK
+            )
+    except (OSError, UnicodeError) as error:
+        raise LinkFault(_code(error)) from error
+
+
+def _code(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "wrong_key"
+    if isinstance(error, ssl.SSLError) and error.reason in ("TLSV1_ALERT_PROTOCOL_VERSION", "UNSUPPORTED_PROTOCOL"):
+        return "wrong_key"  # no site speaks an older TLS
+    if isinstance(error, ssl.SSLError):
+        return "cut" if isinstance(error, ssl.SSLEOFError) else "wrong_port"
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "unknown_name"
+    if isinstance(error, ConnectionRefusedError):
+        return "nothing_listens"
+    return "cut" if isinstance(error, ConnectionError) else "no_answer"
+
+
+async def _hear(reader: asyncio.StreamReader, deadline: float) -> None:
+    try:
+        async with asyncio.timeout_at(deadline):
+            await hello.hear(reader)
+    except hello.VersionGap as error:
+        raise LinkFault("version_gap", str(error)) from error
+    except FrameError as error:
+        raise LinkFault("wrong_port") from error
+    except TimeoutError as error:
+        raise LinkFault("no_answer") from error
+    except OSError as error:  # in TLS 1.3 a client learns only now that its own key was refused
+        raise LinkFault("not_paired_back") from error
+
+
+async def _look(card: Card, proxy: Proxy | None, deadline: float) -> bytes:
+    """The certificate of whatever answers. It is not trusted, so it is shown no key and sent nothing."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    _, writer = await _shake_hands(card, context, proxy, deadline)
+    try:
+        return presented(writer)
+    finally:
+        writer.transport.abort()
+
+
+def _whose(der: bytes, card: Card) -> LinkFault:
+    issuer, party = identity.issuer_of(der)
+    if party is None:
+        return LinkFault("replaced_certificate", f"its issuer is {issuer[:100]!r}")
+    if party == card.party_id:
+        return LinkFault("unknown_key")
+    return LinkFault("wrong_site", f"it claims to be party {party}")
