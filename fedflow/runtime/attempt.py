@@ -36,6 +36,7 @@ class AttemptContext(Context):
     def __init__(self, module: Module, assignment: Assignment) -> None:
         run = {"attempt": assignment.attempt, "seed": assignment.seed, "cores": assignment.cores}
         super().__init__(module, assignment.member, assignment.members, **run)
+        self.min_intersection = assignment.min_intersection
         self.outputs: dict[tuple[str, str], Output] = {}
         self.waiting_seconds = 0.0
         self.sent_bytes = self.received_bytes = 0

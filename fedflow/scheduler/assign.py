@@ -47,6 +47,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         stall_seconds=min(settings.stall_seconds, policy.stall_seconds or settings.stall_seconds),
         memory_mb=settings.task_memory_mb,
         checkpoint_seconds=settings.checkpoint_seconds,
+        min_intersection=settings.min_intersection,
         first_attempt=job.status.steps[component.name].first_attempt,
         timeout_seconds=policy.timeout,
         log_pattern=policy.retry_on_log if job.coordinating or settings.peer_log_patterns else None,
@@ -55,7 +56,8 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
 
 def allowed_columns(db: Database, job: Job, version: tables.Version) -> tuple[str, ...] | None:
     """The id and the columns that a grant leaves to the job, or None if that is all of them."""
-    if version.table.namespace == f"job {version.job_id}":  # an output, which holds only what its own job could read
+    # An output holds only what its own job could read.
+    if version.job_id and version.table.namespace == f"job {version.job_id}":
         return None
     names, allowed = [name for name, _ in version.columns], lineage.of_job(db, job.id).get(version.table, frozenset())
     return None if allowed.issuperset(names[1:]) else (names[0], *(name for name in names[1:] if name in allowed))
@@ -87,7 +89,10 @@ def _model(db: Database, job: Job, source: Source | None, member: Member) -> str
         trained = jobs.load(db, [job.plan.trained_by or ""])
         if not trained:
             raise TaskError("model_missing")
-        (job,) = trained.values()
+        (maker_job,) = trained.values()
+        if not job.coordinating and not lineage.includes(db, job.id, maker_job.id):
+            raise TaskError("model_missing", f"job {maker_job.id} has read more since this job was allowed its model")
+        job = maker_job
     output, maker = find_output(job, source, member, "model"), job.plan.component(source.component)
     if output is None and not (maker and maker.part(member) and member not in maker.runners):
         raise TaskError("model_missing", f"{source.component} of job {job.id} saved no model for {member}")

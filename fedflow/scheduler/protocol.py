@@ -6,11 +6,12 @@ time of day, nor a failure's details.
 """
 
 from dataclasses import replace
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fedflow.scheduler import rerun, steps
+from fedflow.spec import limits
 from fedflow.spec.causes import MAX_REASON, Cause, printable
 from fedflow.spec.job import Attempt, Cost, Job, Origin, Outcome, Step, Traffic, halt, new_job, with_status
 from fedflow.spec.members import MAX_PARTY_ID, Member, Role
@@ -59,12 +60,19 @@ class Snapshot(Record):
     started: bool
     state: OpenState | None = None
     gates: Gates = ()
-    steps: dict[Name, Order]
+    steps: dict[Name, Order] = Field(max_length=limits.MAX_COMPONENTS)
     ending: Ending | None = None
     # Only until the site has answered:
     introduces: bool = False
     documents: Json | None = None
     remaining_seconds: Seconds = 0
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        """A site accounts for every attempt up to the ordered one."""
+        if sum(order.attempt for order in self.steps.values()) > limits.MAX_ATTEMPTS:
+            raise ValueError(f"it orders more than {limits.MAX_ATTEMPTS} attempts")
+        return self
 
 
 class Progress(Record):
@@ -76,7 +84,7 @@ class Progress(Record):
     seconds: Seconds | None = None  # how long it ran, once it has ended
     startup_seconds: Seconds | None = None
     waiting_seconds: Seconds | None = None
-    sent: tuple[tuple[Member, Name, Count], ...] | None = None
+    sent: tuple[tuple[Member, Name, Count], ...] | None = Field(None, max_length=limits.MAX_TASKS)
     awaits: tuple[Member, Name, Count] | None = None
 
 
@@ -88,8 +96,9 @@ class Report(Record):
     ready: bool = False
     held: bool = False
     barred: bool = False
+    capped: bool = False
     gates: Gates = ()
-    attempts: tuple[Progress, ...] = ()
+    attempts: tuple[Progress, ...] = Field((), max_length=limits.MAX_ATTEMPTS)
     ending: Ending | None = None  # the site has stopped its part
     reason: str | None = Field(None, max_length=MAX_REASON)  # for a rejection; no snapshot passes it on
     closed: bool = False
@@ -106,6 +115,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             ready=status.reservation.ready,
             held=status.reservation.held,
             barred=status.reservation.barred,
+            capped=status.reservation.capped,
             gates=tuple(sorted(status.gates)),
             attempts=tuple(_progress(a) for a in job.attempts if a.state not in (State.WAITING, State.SKIPPED)),
             ending=None if status.confirmed else _ending(status.outcome),
@@ -186,7 +196,9 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
         report = report.model_copy(update={"stamp": follower.heard or report.stamp})
     if follower.heard is not None and report.stamp < follower.heard:
         return job
-    reservation = replace(follower.reservation, ready=report.ready, held=report.held, barred=report.barred)
+    reservation = replace(
+        follower.reservation, ready=report.ready, held=report.held, barred=report.barred, capped=report.capped
+    )
     rebooted = follower.boot not in (None, report.boot)
     follower = replace(follower, heard=report.stamp, reservation=reservation, closed=report.closed, boot=report.boot)
     follower = replace(follower, gates=frozenset(report.gates))

@@ -36,7 +36,9 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
         return output.original or output.path if output else None
 
     local = [member for member in component.runners if job.hosts(member.party)]
-    pinned = tables.pinned(db, job.id) if not component.inputs else {}
+    pinned = (
+        tables.pinned(db, job.id) if not (component.inputs and job.coordinating) else {}
+    )  # a peer may wire a Reader
     inputs = [
         [
             {name: [identity(s, member, "table") for s in group] for name, group in component.inputs.items()},

@@ -61,7 +61,8 @@ class Scheduler:
             self.exchange.apply(news, current, now)
             unrenewed = self.exchange.unrenewed(current.values())
             returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
-            world = World(now, slots, self.boot, reachable - returning, unrenewed, controls.admits_until)
+            present, share = reachable - returning, self.settings.peer_slots
+            world = World(now, slots, self.boot, present, unrenewed, controls.admits_until, peer_slots=share)
             observed = (self._with_tables(self._with_exits(job, now), now) for job in current.values())
             after = self._store(before, decide(reuse.choose(self.db, self.modules, observed), world), now)
         except jobs.Stale:  # a user changed a job meanwhile
@@ -115,7 +116,7 @@ class Scheduler:
             if exit := self._unlaunched.get(key) or self.executor.poll(key):
                 if exit.code:
                     scraps.discard_outputs(self.home, key)
-                elif component := job.plan.component(attempt.component):
+                elif (component := job.plan.component(attempt.component)) and not _outlived_its_run(job, attempt):
                     exit = replace(exit, fingerprint=reuse.fingerprint(self.db, self.modules, job, component))
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
@@ -163,6 +164,8 @@ class Scheduler:
 
     def _launch(self, job: Job, key: AttemptKey, attempt: Attempt) -> None:
         try:
+            if APPROVAL in job.status.gates:  # a rerun can inherit slots, and a coordinator can order what it likes
+                raise TaskError("refused", "the coordinator ordered it while the job waits for approval")
             documents = jobs.documents(self.db, job.id)
             if not job_folders.is_whole(self.home, job.id):
                 job_folders.write(self.db, self.home, job, documents)
@@ -189,6 +192,11 @@ def _calls_for_another_tick(before: Job, job: Job) -> bool:
     return moved or (job.plan.reuse and job.version != before.version)
 
 
+def _outlived_its_run(job: Job, attempt: Attempt) -> bool:
+    """A peer has changed the plan under it, so a fingerprint would describe other inputs than it had."""
+    return not job.coordinating and job.status.queued is not None and (attempt.started or 0) < job.status.queued
+
+
 def _running(job: Job) -> Iterator[tuple[AttemptKey, Attempt]]:
     for attempt in job.running_here:
         yield AttemptKey(job.id, attempt.component, attempt.member, attempt.number), attempt
@@ -196,4 +204,4 @@ def _running(job: Job) -> Iterator[tuple[AttemptKey, Attempt]]:
 
 def _route(job: Job) -> Route:
     steps = job.status.steps.items() if job.status.outcome is None else ()
-    return Route(job.plan, {name: step.attempt for name, step in steps if not step.state.ended})
+    return Route(job.plan, {name: step.attempt for name, step in steps if not step.state.ended}, job.status.run)

@@ -7,7 +7,7 @@ from fedflow.scheduler import prerequisites
 from fedflow.services import tasks
 from fedflow.services.site import Site
 from fedflow.spec.health import Health, Load
-from fedflow.spec.job import AFTER, HELD, Job
+from fedflow.spec.job import AFTER, APPROVAL, HELD, Job
 from fedflow.spec.states import State
 from fedflow.store import queue
 
@@ -45,15 +45,21 @@ def _gated(site: Site, job: Job) -> str | None:
         return f"it is being suspended{by}, at its next checkpoint or component boundary"
     if AFTER in status.gates:
         return f"waiting for job {job.plan.after} to succeed"
-    late = {party for party, follower in status.followers.items() if follower.gates}
+    if APPROVAL in status.gates:
+        return "waiting for this site's approval; see `fedflow approvals list`"
+    owners = sorted(party for party, follower in status.followers.items() if APPROVAL in follower.gates)
+    late = {party for party, follower in status.followers.items() if follower.gates and party not in owners}
     waits = (
         [f"the table {table}" for *_, table in prerequisites.unpinned(site.db, job, site.modules)]
         if status.gates
         else []
     )
     waits += [f"{_a_table(site, job, party)} at party {party}" for party in sorted(late)]
+    waits += [f"the approval of party {party}" for party in owners]
     if waits:
         return f"waiting for {', '.join(dict.fromkeys(waits))}"
+    if APPROVAL in job.gates:
+        return "waiting for another party's approval"
     return "waiting for a table at another party" if job.gates else None
 
 
@@ -99,6 +105,10 @@ def _queueing(site: Site, job: Job, health: Health) -> str | None:
     if barred:
         load = loads.get(barred[0])
         return f"the queue of {barred[0]} is {load.queue if load and load.queue != 'open' else 'paused'}"
+    capped = [f"party {party}" for party, follower in status.followers.items() if follower.reservation.capped]
+    if status.reservation.capped or capped:
+        owner = capped[0] if capped else own
+        return f"other jobs of party {job.coordinator} hold the slots that {owner} allows one party (peer_slots)"
     parts = [
         f"{owner} has {load.free} of {load.slots} slots free"
         for owner, load in loads.items()

@@ -57,6 +57,7 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "revoked": ("a grant that the job relied on was revoked or has expired", "Ask that party for a new grant."),
     "erased": ("a table that the job drew on was deleted by its owner", "Ask that party which table to use."),
     "policy": ("the site's policy does not allow the job", "Submit it with --dry-run, which names the rule."),
+    "unpaired": ("a party of the job was removed from a site's peers", "Pair the two sites again, then rerun the job."),
     "stopped": ("a user stopped the job", "Submit it again to run it."),
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }

@@ -69,8 +69,8 @@ class Grant(Record):
             return f"is only for jobs of the type {self.job_type}"
         if self.modules is not None and (others := use.modules - {READER, *self.modules}):
             return f"does not allow {_listed(others)}"
-        if lacking := use.columns.difference(self.columns):
-            return f"lacks the columns {_listed(lacking)}, which went into what the job reads"
+        if use.columns.difference(self.columns):  # unnamed, since an approved job's initiator never saw their names
+            return "lacks columns that went into a model or an output that the job uses"
         return None
 
 

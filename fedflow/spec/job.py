@@ -140,6 +140,7 @@ class Reservation:
     held: bool = False
     barred: bool = False  # its queue is paused, or was set to drain before the job arrived
     since: float | None = None  # its place in the turns that initiators take
+    capped: bool = False  # its initiator's other jobs hold as many slots as peer_slots allows
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,12 @@ def add(db: Database, job_id: str, more: Lineage) -> None:
             db.change(LineageRow.insert(job_id=job_id, **table._asdict(), columns=names).on_conflict_replace())
 
 
+def includes(db: Database, job_id: str, other_id: str) -> bool:
+    """Whether all that went into the other job is booked to this one."""
+    known = of_job(db, job_id)
+    return all(table in known and columns <= known[table] for table, columns in of_job(db, other_id).items())
+
+
 def jobs_of(db: Database, table: TableName) -> list[str]:
     """Also those that have been removed."""
     query = LineageRow.select(LineageRow.job_id).where(LineageRow.namespace == table.namespace)

@@ -26,7 +26,7 @@ class Cluster:
             server = self.servers[party] = Server(folder / str(party), party, **settings)
             server.variables |= {
                 "PYTHONPATH": str(Path(__file__).parent / "witness"),
-                "CHAOS_WITNESS": str(self.witness),
+                "FEDFLOW_MODULE_WITNESS": str(self.witness),
             }
             server.url = f"http://127.0.0.1:{quiet_port()}"  # clients find a restarted site where it was
 

@@ -28,7 +28,7 @@ def test_two_sites_beat_the_guest_alone_and_leave_nothing_behind(shell, scratch)
     # The user's own settings must not reach the demo's sites.
     report = shell.having(TMPDIR=scratch, FEDFLOW_PARTY_ID=7).json("demo")
     assert report["auc"] > 0.97 and 0.6 < report["guest_alone_auc"] < report["auc"] - 0.05
-    assert report["held_out_rows"] > 100
+    assert report["held_out_rows"] > 100 and report["grant_id"]
     assert not _started_in(scratch) and not list(scratch.iterdir())
 
 

@@ -30,6 +30,7 @@ def test_the_tutorials_commands_work(shell, tmp_path):
     assert float(re.search(r"^ +auc +(\S+)", result.stdout, re.MULTILINE)[1]) > 0.8
     assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 1 + 160
     assert re.search(r"^10000 .* up", result.stdout, re.MULTILINE)
+    assert re.search(r"^10000 +\w+ +example.shop .* active", result.stdout, re.MULTILINE)
     assert "late_payments" in result.stdout.rpartition("FINGERPRINT")[2]
     # Each site's fingerprint is the same at its `init`, at its `party card` and at the other's `party add`.
     fingerprints = Counter(re.findall(r"^Fingerprint of party (\d+): (\S+)", result.stderr, re.MULTILINE))

@@ -33,9 +33,10 @@ def intersecting(table, **job_parameters):
     return conf, dsl
 
 
-def put_ids(site, table, ids):
+def put_ids(site, table, ids, grant=True):
     """`ids` has one letter for each row."""
-    site.upload(f"test.{table}", "".join(["id,party\n", *(f"{id_},{site.party}\n" for id_ in ids)]), drop="true")
+    text = "".join(["id,party\n", *(f"{id_},{site.party}\n" for id_ in ids)])
+    site.upload(f"test.{table}", text, grant, drop="true")
 
 
 def ids_of(site, job_id, component="intersection"):

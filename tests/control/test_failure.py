@@ -154,6 +154,7 @@ def test_a_rerun_starts_at_the_failed_component_or_at_a_named_one(sites):
 def test_a_rerun_reads_a_table_that_was_missing_and_takes_changed_parameters_for_either_party(sites):
     guest, host = sites
     put_ids(guest, "late", "abcd")
+    host.grant("test.late", GUEST, columns=["party"])
     job = run(sites, intersecting("late"), "failed")
     job_id = job["job_id"]
     assert (job["cause"]["code"], job["cause"]["party_id"]) == ("table_missing", HOST)

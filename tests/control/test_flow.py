@@ -161,7 +161,7 @@ def test_a_peer_that_has_yet_to_hear_of_an_outputs_success_waits_for_it(sites):
 
 def test_a_job_reads_the_table_that_its_predecessor_saved_and_not_the_one_before(sites):
     guest, host = sites
-    put_ids(guest, "monthly", "e")
+    put_ids(guest, "monthly", "e", grant=False)
     put_ids(host, "monthly", "abcde")
     first = submit(guest, intersecting("people", on_success=saving("monthly")), held=True)
     second = submit(guest, intersecting("monthly"), after=first)
@@ -216,6 +216,7 @@ def test_jobs_wait_for_a_table_at_either_party_across_a_restart_and_the_wait_doe
     timeout = 600
     put_ids(guest, "host_is_late", "abc")
     put_ids(host, "guest_is_late", "abc")
+    host.grant("test.host_is_late", GUEST, columns=["party"])
     late = {"host_is_late": host, "guest_is_late": guest}
     jobs = {name: submit(guest, intersecting(name, wait_for_tables=True, timeout=timeout)) for name in late}
     follower = submit(guest, reading(jobs["host_is_late"]), after=jobs["host_is_late"])
@@ -225,7 +226,7 @@ def test_jobs_wait_for_a_table_at_either_party_across_a_restart_and_the_wait_doe
     wait_for_reason(host, jobs["guest_is_late"], "a table at another party")
 
     for site in sites:
-        site.variables["TEST_CLOCK_SHIFT"] = str(2 * timeout)
+        site.variables["FEDFLOW_MODULE_CLOCK_SHIFT"] = str(2 * timeout)
     restart(guest, host)
     run(sites, probe_job(job={"task_cores": 2}))  # they hold neither a slot nor the head of the queue
     assert all(site.job(job_id)["elapsed_seconds"] > timeout for site in sites for job_id in jobs.values())

@@ -155,6 +155,7 @@ def test_timeout_ends_running_and_queued_jobs(sites):
 def test_a_missing_table_at_the_host_fails_the_job_and_names_both(sites):
     guest = sites[0]
     guest.upload("shop.rows", "id,x\na,1\n")
+    sites[1].grant("shop.rows", guest.party, columns=["x"])
     conf, _ = probe_job()
     conf["component_parameters"] = {"common": {"reader": {"table": {"namespace": "shop", "name": "rows"}}}}
     job = guest.wait(guest.submit(conf, {"components": {"reader": {"module": "Reader", "output": {"data": ["d"]}}}}))

@@ -9,7 +9,7 @@ from fedflow import components
 
 components.__path__.append(str(Path(__file__).parent))
 
-if shift := float(os.environ.get("TEST_CLOCK_SHIFT", "0")):
+if shift := float(os.environ.get("FEDFLOW_MODULE_CLOCK_SHIFT", "0")):
     true_time = time.time
     time.time = lambda: true_time() + shift
 

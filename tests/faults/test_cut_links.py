@@ -18,7 +18,7 @@ def network(tmp_path_factory):
     folder = tmp_path_factory.mktemp("three")
     settings = {"slots": 1, "stop_grace_seconds": 0.3, "extra_modules": True}
     guest, host, third = (Server(folder / str(party), party, **settings) for party in (9999, 10000, 10001))
-    host.variables["TEST_CLOCK_SHIFT"] = str(AHEAD)
+    host.variables["FEDFLOW_MODULE_CLOCK_SHIFT"] = str(AHEAD)
     guest.variables["TEST_IMPATIENT"] = host.variables["TEST_IMPATIENT"] = "1"
     link, way_back = Proxy(guest, host), Proxy(host, guest)
     way_back.cut()

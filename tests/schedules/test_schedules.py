@@ -65,6 +65,7 @@ def test_a_monthly_run_waits_for_a_late_partner_and_hands_its_model_to_the_next_
     previous = f"{(MONTH - 2) % 12 + 1:02}"
     guest.upload(f"example.lender_{previous}", (EXAMPLES / "example.lender.csv").read_text())
     host.upload(f"example.shop_{MONTH:02}", (EXAMPLES / "example.shop.csv").read_text())
+    host.grant("example", guest.party)
     fire(guest, tick)
     fire(guest, early)
     (training,), (failed,) = firings(guest, "train"), firings(guest, "score")

@@ -56,6 +56,7 @@ def test_stored_homes_open_run_their_queue_and_predict_as_they_did(archive, tmp_
     host.trust(guest_card.model_dump())
 
     with running(guest, host):
+        host.grant("example.shop", 9999)  # a home from before grants has none
         for site in (guest, host):
             states = [site.wait(expected[name])["state"] for name in ("trained", "failed", "queued")]
             assert states == ["success", "failed", "success"]

@@ -66,6 +66,7 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
         f"  They share {sum(rows.values())} patients: {rows['train']} to train on and {rows['held_out']} held out.\n"
     )
 
+    grant = _grant(pair.servers["host"].client)
     guest = pair.servers["guest"].client
     job = _run_job(guest, between)
     together = _held_out_auc(guest, job["job_id"])
@@ -75,12 +76,22 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
     return {
         "job_id": job["job_id"],
         "state": job["state"],
+        "grant_id": grant["id"],
         "auc": together,
         "guest_alone_auc": alone,
         "guest_columns": data.GUEST_COLUMNS,
         "train_rows": rows["train"],
         "held_out_rows": rows["held_out"],
     }
+
+
+def _grant(host: Rest) -> Json:
+    grant = host.post("grants", body={"party": PARTIES["guest"], "namespace": "demo"})
+    narrate(
+        "Another party's job can use no table until its owner allows it, so the host grants its own:\n"
+        f"  fedflow table grant demo --party {PARTIES['guest']}\n"
+    )
+    return grant
 
 
 def _run_job(guest: Rest, between: Callable[[], None]) -> Json:

@@ -9,7 +9,7 @@ if "fedflow.executors.fork_server" in sys.orig_argv:
 
     def run(assignment, run=task.run):
         job_id, component, (role, party), attempt = assignment.key
-        path = f"{os.environ['CHAOS_WITNESS']}/{job_id}.{component}.{role}.{party}"
+        path = f"{os.environ['FEDFLOW_MODULE_WITNESS']}/{job_id}.{component}.{role}.{party}"
         file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
