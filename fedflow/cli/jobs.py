@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fedflow.cli import dry_run, files, progress, screen, waiting
+from fedflow.cli import dry_run, files, grants, progress, screen, waiting
 from fedflow.cli.choosing import JOB_STATE, choice_body, choice_options, report_outcomes
 from fedflow.cli.command import Command, Interrupted, Json, answer, connect, spelled
 from fedflow.cli.waiting import STILL_GOING
@@ -86,10 +86,13 @@ def status(job: str | None) -> None:
     only if it can take jobs.
     """
     if job is None:
-        site = connect().get("site")
+        client = connect()
+        site = client.get("site")
         answer(site, _describe_site(site))
         if site["problem"]:
             raise click.exceptions.Exit(Unavailable.exit_code)
+        for notice in grants.notices(client):
+            screen.remark(notice)
     else:
         found = connect().get("jobs", job)
         answer(found, _describe_job(found))

@@ -5,6 +5,7 @@
    that order, so no two can each hold what the other waits for.
 3. A site grants to the initiator that holds the fewest of its slots, and among equals in turn. Priority orders only
    an initiator's own jobs. If the job whose turn it is does not fit, no smaller one overtakes it.
+   But a job that would take its initiator past `peer_slots` waits aside, and holds up no other initiator.
 
 Only the first waiting job of a lane is asked for, and none whose sites cannot all be reached.
 """
@@ -46,11 +47,18 @@ def ask(jobs: Sequence[Job], reachable: Collection[int], now: float) -> list[Job
     return result
 
 
-def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float) -> list[Job]:
+def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float, peer_slots: int | None = None) -> list[Job]:
     used: Counter[int] = Counter()
     for job in jobs:
         used[job.coordinator] += job.status.slots
-    result = {job.id: _prepare(job, slots, slots - used.total(), admits_until, now) for job in jobs}
+    caps = {job.coordinator: slots if job.coordinating else min(slots, peer_slots or slots) for job in jobs}
+
+    def is_capped(job: Job) -> bool:
+        cap = caps[job.coordinator]
+        return cap < slots and _need(job, cap) > max(0, cap - used[job.coordinator])
+
+    free = slots - used.total()
+    result = {job.id: _prepare(job, slots, free, is_capped(job), admits_until, now) for job in jobs}
     lines: defaultdict[int, list[Job]] = defaultdict(list)
     for job in result.values():
         if job.status.reservation.since is not None:
@@ -59,7 +67,10 @@ def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float) -> l
     while waiting := [party for party, line in lines.items() if line]:
         party = min(waiting, key=lambda party: (used[party], turns[party], party))
         job, *rest = lines[party]
-        if (need := _need(job, slots)) > slots - used.total():
+        if is_capped(job):
+            lines[party] = []
+            continue
+        if (need := _need(job, caps[party])) > slots - used.total():
             break
         used[party] += need
         turns[party], lines[party] = now, [_reserve(other, since=now) for other in rest]
@@ -95,7 +106,7 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
     def wants_slots(job: Job) -> bool:
         own, others = job.status.reservation, job.status.followers if job.coordinating else [job.coordinator]
         blocked = not own.held and (own.asked or not own.ready)
-        free_to_go = job.status.outcome is None and not job.gates and not own.barred
+        free_to_go = job.status.outcome is None and not job.gates and not own.barred and not own.capped
         return blocked and free_to_go and all(party in reachable for party in others)
 
     stranded = [job for job in jobs if is_stranded(job)]
@@ -119,15 +130,15 @@ def _is_idle(job: Job, now: float) -> bool:
     return job.is_resting and (bool(job.gates) or delayed)
 
 
-def _prepare(job: Job, slots: int, free: int, admits_until: float, now: float) -> Job:
+def _prepare(job: Job, slots: int, free: int, capped: bool, admits_until: float, now: float) -> Job:
     """Leaves `since` set on just those jobs that contend for slots."""
     status, reservation = job.status, job.status.reservation
     if reservation.held or status.outcome is not None:
-        return _reserve(job, since=None)
+        return _reserve(job, since=None, capped=False)
     if status.state is not State.RUNNING and job.arrived > admits_until:
         return _reserve(job, ready=False, barred=True, since=None)
     need = _need(job, slots)
-    job = _reserve(job, ready=reservation.ready or need == 0 or free > 0, barred=False)
+    job = _reserve(job, ready=reservation.ready or need == 0 or (free > 0 and not capped), barred=False, capped=capped)
     if not reservation.asked or status.gates - {HELD}:
         return _reserve(job, since=None)
     if need == 0:

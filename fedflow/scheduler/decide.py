@@ -26,7 +26,7 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
     current = sorted((_notice(job, world) for job in jobs), key=lambda job: (job.rank, job.id))
     while True:
         moved = admission.ask(current, world.reachable, world.now)
-        moved = admission.grant(moved, world.slots, world.admits_until, world.now)
+        moved = admission.grant(moved, world.slots, world.admits_until, world.now, world.peer_slots)
         moved = [_advance(job, world) for job in moved]
         if moved == current:
             return admission.give_way(current, world.reachable)
