@@ -17,9 +17,10 @@ from typing import Any
 from fedflow.scheduler import gates
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import HELD, Job, Reservation, with_status
-from fedflow.spec.states import State
+from fedflow.spec.states import DONE, State
 
 _SHORT_DELAY = 5.0  # a job keeps its slots through a wait for a retry that is no longer than this
+_OFFER_SECONDS = 2.0  # for a job that has just become ready to be asked for, before a larger share takes the room
 
 
 def reservations(job: Job) -> dict[int, Reservation]:
@@ -29,7 +30,7 @@ def reservations(job: Job) -> dict[int, Reservation]:
 
 
 def is_admitted(job: Job) -> bool:
-    return all(reservation.asked and reservation.held for reservation in reservations(job).values())
+    return all(each.asked and each.held and not each.barred for each in reservations(job).values())
 
 
 def ask(jobs: Sequence[Job], reachable: Collection[int], now: float) -> list[Job]:
@@ -56,10 +57,11 @@ def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float) -> l
         if job.status.reservation.since is not None:
             lines[job.coordinator].append(job)
     turns = {party: min(job.status.reservation.since or 0.0 for job in line) for party, line in lines.items()}
+    expected = {job.coordinator for job in result.values() if _is_expected(job, now)}
     while waiting := [party for party, line in lines.items() if line]:
         party = min(waiting, key=lambda party: (used[party], turns[party], party))
         job, *rest = lines[party]
-        if (need := _need(job, slots)) > slots - used.total():
+        if (need := _need(job, slots)) > slots - used.total() or any(used[other] < used[party] for other in expected):
             break
         used[party] += need
         turns[party], lines[party] = now, [_reserve(other, since=now) for other in rest]
@@ -82,7 +84,7 @@ def release(job: Job) -> Job:
     return with_status(job, reservation=replace(reservation, held=False), slots=0)
 
 
-def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
+def give_way(jobs: Sequence[Job], reachable: Collection[int], unrenewed: Collection[str]) -> list[Job]:
     """End the attempts of one job that only waits for a lost site, if another job could use its slots.
 
     They start again from their checkpoints once the site is back.
@@ -95,7 +97,7 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
     def wants_slots(job: Job) -> bool:
         own, others = job.status.reservation, job.status.followers if job.coordinating else [job.coordinator]
         blocked = not own.held and (own.asked or not own.ready)
-        free_to_go = job.status.outcome is None and not job.gates and not own.barred
+        free_to_go = job.status.outcome is None and not job.gates and not own.barred and job.id not in unrenewed
         return blocked and free_to_go and all(party in reachable for party in others)
 
     stranded = [job for job in jobs if is_stranded(job)]
@@ -113,26 +115,40 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int]) -> list[Job]:
 
 
 def _is_idle(job: Job, now: float) -> bool:
-    """It has no use for slots: it is behind a gate, or its next retry is some way off."""
-    steps = job.status.steps.values()
-    delayed = any(step.state is State.WAITING and (step.not_before or now) > now + _SHORT_DELAY for step in steps)
-    return job.is_resting and (bool(job.gates) or delayed)
+    """It has no use for slots: it is behind a gate, or all that it could start is a retry that is some way off."""
+    if not job.is_resting or job.gates:
+        return job.is_resting
+    steps = job.status.steps
+    unblocked = (steps[c.name] for c in job.plan.components if all(steps[name].state in DONE for name in c.upstream))
+    starts = (step.not_before or now for step in unblocked if step.state is State.WAITING)
+    return min(starts, default=now) > now + _SHORT_DELAY
+
+
+def _is_expected(job: Job, now: float) -> bool:
+    """This site has just told its coordinator that there is room."""
+    own = job.status.reservation
+    recent = own.offered is not None and 0 <= now - own.offered < _OFFER_SECONDS
+    return recent and not (own.asked or own.held or own.barred or job.gates) and job.status.outcome is None
 
 
 def _prepare(job: Job, slots: int, free: int, admits_until: float, now: float) -> Job:
     """Leaves `since` set on just those jobs that contend for slots."""
     status, reservation = job.status, job.status.reservation
-    if reservation.held or status.outcome is not None:
+    if status.outcome is not None:
         return _reserve(job, since=None)
     if status.state is not State.RUNNING and job.arrived > admits_until:
-        return _reserve(job, ready=False, barred=True, since=None)
+        return _reserve(job, ready=False, barred=True, since=None)  # the coordinator then gives back what it holds
+    if reservation.held:
+        return _reserve(job, ready=True, barred=False, since=None)
     need = _need(job, slots)
-    job = _reserve(job, ready=reservation.ready or need == 0 or free > 0, barred=False)
+    job = _reserve(job, barred=False)
+    if not reservation.ready and (need == 0 or free > 0):
+        job = _reserve(job, ready=True, offered=now if need else None)
     if not reservation.asked or status.gates - {HELD}:
         return _reserve(job, since=None)
     if need == 0:
         return _reserve(job, held=True, since=None)
-    return _reserve(job, since=now) if reservation.since is None else job
+    return _reserve(job, since=min(now, now if reservation.since is None else reservation.since))  # a clock can go back
 
 
 def _reserve(job: Job, **changes: Any) -> Job:

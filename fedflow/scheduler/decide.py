@@ -28,7 +28,7 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
         moved = admission.grant(moved, world.slots, world.admits_until, world.now)
         moved = [_advance(job, world) for job in moved]
         if moved == current:
-            return admission.give_way(current, world.reachable)
+            return admission.give_way(current, world.reachable, world.unrenewed)
         current = moved
 
 

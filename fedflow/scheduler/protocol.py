@@ -48,6 +48,7 @@ class Order(Record):
     state: State
     first_attempt: AttemptNumber = 0
     origin: tuple[JobId, AttemptNumber] | None = None
+    bypassed: bool = False
 
 
 class Snapshot(Record):
@@ -99,6 +100,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
     """What each other site should be told now, without its stamp."""
     status = job.status
     if not job.coordinating:
+        forced = status.outcome is not None and status.outcome.force  # which may be added after the confirmation
         report = Report(
             job_id=job.id,
             run=status.run,
@@ -107,7 +109,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             barred=status.reservation.barred,
             gates=tuple(sorted(status.gates)),
             attempts=tuple(_progress(a) for a in job.attempts if a.state not in (State.WAITING, State.SKIPPED)),
-            ending=None if status.confirmed else _ending(status.outcome),
+            ending=None if status.confirmed and not forced else _ending(status.outcome),
             closed=status.phase == "closed",
             boot=status.boot or None,
         )
@@ -167,7 +169,9 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
     )
     if snapshot.started and status.started is None:
         job = with_status(job, started=max(now, job.created))
-    if snapshot.state and is_legal(status.state, State(snapshot.state)):
+    if snapshot.state == "waiting" and status.state is State.RUNNING:
+        job = with_status(job, state=State.SUSPENDED)  # it missed that; the next snapshot brings it to `waiting`
+    elif snapshot.state and is_legal(status.state, State(snapshot.state)):
         job = with_status(job, state=State(snapshot.state))
     if snapshot.ending:
         outcome = Outcome(State(snapshot.ending.state), _with_own_detail(job, snapshot.ending.notice), force)
@@ -180,8 +184,8 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
     follower = job.status.followers.get(party)
     if follower is None or report.run != job.status.run:
         return job
-    if report == refusal(job.id, report.run, party):
-        report = report.model_copy(update={"stamp": follower.heard or report.stamp})
+    if report.closed and follower.heard:  # a refusal has no revision, and a job that was removed starts again from 0
+        report = report.model_copy(update={"stamp": max(follower.heard, report.stamp)})
     if follower.heard is not None and report.stamp < follower.heard:
         return job
     reservation = replace(follower.reservation, ready=report.ready, held=report.held, barred=report.barred)
@@ -205,12 +209,14 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
 
 def _step(order: Order) -> Step:
     origin = order.origin and Origin(*order.origin)
-    return Step(order.attempt, order.state, first_attempt=order.first_attempt, origin=origin)
+    return Step(order.attempt, order.state, first_attempt=order.first_attempt, origin=origin, bypassed=order.bypassed)
 
 
 def _order(step: Step) -> Order:
     origin = step.origin and (step.origin.job_id, step.origin.attempt)
-    return Order(attempt=step.attempt, state=step.state, first_attempt=step.first_attempt, origin=origin)
+    return Order(
+        attempt=step.attempt, state=step.state, first_attempt=step.first_attempt, origin=origin, bypassed=step.bypassed
+    )
 
 
 def _merge(attempt: Attempt, progress: Progress, now: float) -> Attempt:

@@ -139,6 +139,7 @@ class Reservation:
     asked: bool = False  # the coordinator wants its slots
     held: bool = False
     barred: bool = False  # its queue is paused, or was set to drain before the job arrived
+    offered: float | None = None  # when it became ready
     since: float | None = None  # its place in the turns that initiators take
 
 

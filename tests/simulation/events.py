@@ -1,37 +1,11 @@
-"""What users do and what goes wrong. Each function gives False if it found nothing to act on."""
+"""What goes wrong. Each function gives False if it found nothing to act on."""
 
 import math
 
-from fedflow.spec.causes import Cause
-from fedflow.spec.job import Exit, halt
-from fedflow.spec.states import State
+from fedflow.spec.job import Exit
 from tests.simulation.network import Cut
-from tests.simulation.server import enrol
-from tests.simulation.workload import random_order
 
 NEVER_SENT = 99
-
-
-def submit(world, machine):
-    order = random_order(world.rng, machine.party, list(world.machines))
-    job_id = f"{len(world.orders):020d}"
-    if world.rng.random() < 0.3:
-        flaw = world.rng.choice(FLAWS)
-        if flaw(world.rng, order) is not False:
-            world.note("flaw", flaw.__name__, f"job {job_id}")
-    world.orders[job_id] = order
-    world.trace(f"job {job_id}: {order.plan.cores} cores, {order.scripts}")
-    enrol(machine, job_id, order, order.plan.timeout)
-
-
-def stop(world, machine):
-    alive = [job_id for job_id, job in machine.store.jobs.items() if job.status.outcome is None]
-    if not alive:
-        return False
-    job = machine.store.load(world.rng.choice(alive))
-    world.orders[job.id].excuses.add("stopped")
-    machine.store.save(job, halt(job, State.CANCELED, Cause("stopped", machine.party)))
-    return True
 
 
 def crash_server(world, machine):
@@ -94,6 +68,7 @@ def isolate(world, machine):
 
 
 def step_clock(world, machine):
+    machine.latest = max(machine.latest, machine.now)
     machine.skew += world.rng.choice([-3600, -20, -1, 1, 20, 3600])
 
 
@@ -120,12 +95,25 @@ def delayed_message(rng):
 
 
 def short_timeout(rng, order):
-    order.plan = order.plan.model_copy(update={"timeout": rng.uniform(1, 30)})
+    order.change(timeout=rng.uniform(1, 30))
     order.excuses.add("timeout")
 
 
 def failing_task(rng, order):
     return _plant(rng, order, "module_error")
+
+
+def flaky_task(rng, order):
+    return _plant(rng, order, "module_error", rng.randint(1, 2))
+
+
+def hanging_task(rng, order):
+    if not order.scripts:
+        return False
+    name, member = rng.choice(list(order.scripts))
+    order.scripts[name, member].append(("work", math.inf))
+    order.change_component(name, policy=order.plan.component(name).policy.model_copy(update={"timeout": 6}))
+    return _excuse(order, "task_timeout")
 
 
 def always_lost_task(rng, order):
@@ -141,12 +129,12 @@ def deadlocked_tasks(rng, order):
     for member, sender in [pair, pair[::-1]][: rng.randint(1, 2)]:
         script = order.scripts[component.name, member]
         script.insert(rng.randint(0, len(script)), ("receive", sender, NEVER_SENT))
-    return _doom(order, "deadlock")
+    return _excuse(order, "deadlock")
 
 
 def missing_table(rng, order):
     order.table_missing_at = rng.choice(order.plan.parties)
-    return _doom(order, "table_missing")
+    return _excuse(order, "table_missing")
 
 
 def refusing_site(rng, order):
@@ -154,11 +142,10 @@ def refusing_site(rng, order):
     if not others:
         return False
     order.refused_by = rng.choice(others)
-    return _doom(order, "refused")
+    return _excuse(order, "refused")
 
 
 # (world, machine), with how often each is chosen
-ACTIONS = {submit: 4, stop: 1}
 FAULTS = {
     crash_server: 2,
     crash_after_storing: 1,
@@ -173,20 +160,30 @@ FAULTS = {
 }
 ABSENCES = {site_down_for_long: 1, links_cut_for_long: 1}  # these last until all other jobs have ended
 MISHAPS = [lost_message, repeated_message, delayed_message]  # (rng): the delay of each copy that arrives
-FLAWS = [short_timeout, failing_task, always_lost_task, deadlocked_tasks, missing_table, refusing_site]  # (rng, order)
+# (rng, order)
+FLAWS = [
+    short_timeout,
+    short_timeout,
+    failing_task,
+    flaky_task,
+    hanging_task,
+    always_lost_task,
+    deadlocked_tasks,
+    missing_table,
+    refusing_site,
+]
 
 
-def _plant(rng, order, code):
+def _plant(rng, order, code, attempts=math.inf):
     if not order.scripts:
         return False
     script = rng.choice(list(order.scripts.values()))
-    script.insert(rng.randint(0, len(script)) if code != "lost" else 0, ("exit", code))
-    return _doom(order, code)
+    script.insert(rng.randint(0, len(script)) if code != "lost" else 0, ("fail", code, attempts))
+    return _excuse(order, code)
 
 
-def _doom(order, code):
+def _excuse(order, code):
     order.excuses.add(code)
-    order.doomed = True
     return True
 
 

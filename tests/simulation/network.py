@@ -1,5 +1,6 @@
 """Links that carry snapshots and reports, badly."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 
@@ -16,10 +17,16 @@ class Network:
         self._flying = []
         self._sent = 0
         self._newest = {}
+        self._history = defaultdict(list)  # by job
 
     @property
     def is_empty(self):
         return not self._flying
+
+    def is_introducing(self, job_id, machine):
+        messages = [flight[4] for flight in self._flying if flight[3] == machine.party]
+        messages += machine.server.news.values() if machine.server else ()
+        return any(m.job_id == job_id and _introduces(m) for m in messages)
 
     def carries(self, sender, receiver):
         cut = self.cuts.get((sender, receiver))
@@ -41,7 +48,15 @@ class Network:
             world.note("fault", mishap.__name__, f"{sender} to {receiver}, job {message.job_id} {message.stamp}")
             delays = mishap(world.rng)
         self._sent += 1
+        self._history[message.job_id].append((self._sent, sender, receiver, message))
         self._flying += [(world.clock + delay, self._sent, sender, receiver, message) for delay in delays]
+
+    def repeat_old(self, job_id):
+        """Some of all that was ever said about the job arrives once more."""
+        world, history = self._world, self._history[job_id]
+        for number, sender, receiver, message in world.rng.sample(history, min(4, len(history))):
+            if not (_introduces(message) and job_id in world.machines[receiver].store.removed):
+                self._flying.append((world.clock + world.rng.uniform(0, 12), number, sender, receiver, message))
 
     def deliver(self, machine):
         flying, self._flying = self._flying, []
@@ -55,3 +70,7 @@ class Network:
                 else:
                     self._newest[sender, receiver, message.job_id] = number
                 machine.server.news[message.job_id, sender] = message
+
+
+def _introduces(message):
+    return message.op == "snapshot" and message.introduces
