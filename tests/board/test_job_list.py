@@ -44,8 +44,8 @@ def test_paging_leads_back_from_past_the_end_and_keeps_the_jobs_chosen_to_compar
     page.goto(f"{site.url}/#/history?search=424242&offset=25&chosen={good}")
     expect(page.get_by_text("0 of 2", exact=True)).to_be_visible()
     page.get_by_role("button", name="Previous").click()
-    expect(page.get_by_label(f"Compare job {good}")).to_be_checked()
-    page.get_by_label(f"Compare job {bad}").click()
+    expect(page.get_by_label(f"Tick job {good}")).to_be_checked()
+    page.get_by_label(f"Tick job {bad}").click()
     expect(page.get_by_role("link", name="Compare 2 jobs")).to_have_attribute("href", f"#/compare?jobs={good}%2C{bad}")
 
 

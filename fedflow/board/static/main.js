@@ -56,7 +56,7 @@ function App() {
   const page = pages.find((each) => each.path === path);
   const signingIn = path === "/sign-in" || (session.data && !admitted);
   const title = signingIn ? "Sign in" : (page?.title ?? "Page not found");
-  const subject = signingIn ? null : (query.job_id ?? null);
+  const subject = signingIn ? null : (query.job_id ?? query.sweep ?? query.schedule ?? null);
   const main = useRef();
   const opened = useRef(false);
   useLayoutEffect(() => {

@@ -4,6 +4,7 @@ import { useApi } from "../api.js";
 import { link, setQuery } from "../router.js";
 import { html, useEffect } from "../ui.js";
 import { Card, Facts } from "../widgets/card.js";
+import { whySkipped } from "../widgets/course.js";
 import { formatBytes, formatDuration, formatTime } from "../widgets/formats.js";
 import { Empty, Loaded, Notice } from "../widgets/loaded.js";
 import { State, hasEnded, jobPace } from "../widgets/state.js";
@@ -45,7 +46,7 @@ function Chosen({ path, job, tasks, query }) {
   const back = link("/dashboard", { job_id: job.job_id, role: query.role, party_id: query.party_id });
   return html`<div class="page-head">
       <div>
-        <p class="muted wrap"><a href=${back}>Job ${job.job_id}</a></p>
+        <p class="muted wrap"><a href=${back}>Job ${job.name ?? job.job_id}</a></p>
         <div class="row">
           <h1>${component?.name ?? "Component"}</h1>
           ${attempt && html`<${State} state=${attempt.state} />`}
@@ -56,11 +57,11 @@ function Chosen({ path, job, tasks, query }) {
     ${missed && html`<${Notice} kind="warning">${missed}<//>`}
     ${task
       ? html`<${Task} key=${`${task.component} ${memberName(task)} ${attempt.attempt}`} job=${job} task=${task}
-          attempt=${attempt} query=${query} path=${`${path}/tasks/${encodeURIComponent(task.component)}`} />`
+          component=${component} attempt=${attempt} query=${query} path=${`${path}/tasks/${encodeURIComponent(task.component)}`} />`
       : html`<${Empty}>This site knows no task of this component. Choose another component.<//>`}`;
 }
 
-function Task({ path, job, task, attempt, query }) {
+function Task({ path, job, component, task, attempt, query }) {
   const choice = { role: task.role, party_id: task.party_id, attempt: attempt.attempt };
   const ended = hasEnded(attempt);
   const over = (data) => data.attempts.some((each) => each.attempt === attempt.attempt && hasEnded(each));
@@ -72,27 +73,38 @@ function Task({ path, job, task, attempt, query }) {
   const facts = [
     ["Module", task.module],
     ["Member", memberName(task)],
+    component.when && ["Runs when", html`<code>${component.when}</code>`],
+    component.retries > 0 && ["Retries used", component.retries],
     known("Started", attempt.started_at, formatTime),
     known("Start-up", attempt.startup_seconds, formatDuration),
     known("Computing", attempt.computing_seconds, formatDuration),
     known("Waiting for a peer", attempt.waiting_seconds, formatDuration),
     known("Peak memory", attempt.peak_memory_mb, (megabytes) => formatBytes(megabytes * 2 ** 20)),
   ];
-  return html`<${Notes} job=${job} task=${task} attempt=${attempt} />
+  return html`<${Notes} ...${{ job, component, task, attempt }} />
     <${Card}><${Facts} facts=${facts} /><//>
     <${Tabs} tabs=${tabs} current=${tab.id} />
     <${tab.view} ...${{ path, choice, task, detail, ended, query }} />`;
 }
 
-function Notes({ job, task, attempt: { state, cause, started_at } }) {
+function Notes({ job, component, task, attempt: { attempt, state, cause, started_at } }) {
   const member = memberName(task);
+  const latest = attempt === component.attempt;
+  const skipped = latest && whySkipped(component, job.components);
+  const origin = latest && state === "success" && component.reused_from;
   return html`
     ${cause &&
     html`<${Notice} kind=${state === "failed" ? "error" : "warning"}>
       <p><strong>${cause.message}</strong></p>
       <p>${cause.advice}</p>
     <//>`}
+    ${origin &&
+    html`<${Notice}>
+      This component did not run: it reuses the outputs of <a href=${link("/dashboard", { job_id: origin })}>job ${origin}</a>.
+    <//>`}
+    ${skipped && html`<${Notice}>This component was skipped, because ${skipped}.<//>`}
     ${state === "skipped" &&
+    !skipped &&
     html`<${Notice}>
       This component does not run on ${member} in this job, so it has no log or results there. Choose another member
       or component.

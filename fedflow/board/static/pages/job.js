@@ -6,9 +6,11 @@ import { Card, Facts } from "../widgets/card.js";
 import { DataTable } from "../widgets/data-table.js";
 import { formatCount, formatDuration, formatTime } from "../widgets/formats.js";
 import { Graph } from "../widgets/graph.js";
+import { JobLink, JobState, Tags } from "../widgets/job.js";
 import { Empty, Loaded, Notice } from "../widgets/loaded.js";
 import { hasEnded, jobPace, State } from "../widgets/state.js";
 import { Actions } from "./job/actions.js";
+import { Events } from "./job/events.js";
 import { Timeline } from "./job/timeline.js";
 
 const ENDINGS = { canceled: "Stopped", timeout: "Timed out" };
@@ -27,18 +29,24 @@ function Cause({ job }) {
 }
 
 function Summary({ job }) {
-  const done = job.components.filter(({ state }) => state === "success").length;
+  const count = (wanted) => job.components.filter(({ state }) => state === wanted).length;
+  const skipped = count("skipped") > 0 ? `, ${count("skipped")} skipped` : "";
+  const origins = [...new Set(job.components.map(({ reused_from }) => reused_from).filter(Boolean))];
   const facts = [
+    job.name && ["Id", html`<span class="mono">${job.job_id}</span>`],
     ["Type", job.job_type],
     ["Initiator", `${job.initiator.role} ${job.initiator.party_id}`],
     ["Submitted", formatTime(job.created_at)],
     hasEnded(job) ? ["Ended", formatTime(job.ended_at)] : ["Time limit", formatDuration(job.timeout_seconds)],
     ["Elapsed", formatDuration(job.elapsed_seconds)],
-    ["Components done", `${done} of ${job.components.length}`],
-    job.model_version !== job.job_id && [
-      "Model from",
-      html`<a class="mono" href=${link("/dashboard", { job_id: job.model_version })}>${job.model_version}</a>`,
-    ],
+    ["Components done", `${count("success")} of ${job.components.length}${skipped}`],
+    job.model_version !== job.job_id && ["Model from", html`<${JobLink} id=${job.model_version} />`],
+    job.after && ["Follows", html`<${JobLink} id=${job.after} />`],
+    origins.length > 0 && ["Reuses outputs of", html`<div class="row">${origins.map((id) => html`<${JobLink} id=${id} />`)}</div>`],
+    job.priority !== 0 && ["Priority", job.priority],
+    job.reruns > 0 && ["Reruns", job.reruns],
+    job.pinned && ["Pinned", "yes"],
+    job.tags.length > 0 && ["Tags", html`<${Tags} tags=${job.tags} />`],
     job.note && ["Note", html`<span class="note-text">${job.note}</span>`],
   ];
   return html`<${Card}><${Facts} facts=${facts} /><//>`;
@@ -67,13 +75,14 @@ function Overview({ job, query, reload }) {
   return html`
     <div class="page-head">
       <div class="row job-title">
-        <h1>Job <span class="mono">${job.job_id}</span></h1>
-        <span role="status" aria-label="State of the job"><${State} state=${job.state} provisional=${job.provisional} /></span>
+        <h1>Job ${job.name ?? html`<span class="mono">${job.job_id}</span>`}</h1>
+        <span role="status" aria-label="State of the job"><${JobState} job=${job} /></span>
       </div>
       <${Actions} job=${job} reload=${reload} />
     </div>
     ${job.cause && html`<${Cause} job=${job} />`}
     ${job.reason && html`<${Notice} kind="warning"><strong>Not moving:</strong> ${job.reason}<//>`}
+    ${job.remarks.length > 0 && html`<${Notice}><h2>On success</h2>${job.remarks.map((remark) => html`<p>${remark}</p>`)}<//>`}
     <${Summary} job=${job} />
     <div class="job-columns">
       <${Card} flush title="Components" actions=${html`<span class="muted">Open one for its results and log</span>`}>
@@ -88,7 +97,8 @@ function Overview({ job, query, reload }) {
         <//>
       </div>
     </div>
-    <${Timeline} job=${job} query=${query} />`;
+    <${Timeline} job=${job} query=${query} />
+    <${Events} job=${job} query=${query} />`;
 }
 
 export default function Job({ query }) {

@@ -1,18 +1,21 @@
 // The list of jobs: all of them at /history, and those that have not ended at /running.
 import { useApi } from "../api.js";
 import { link, setQuery } from "../router.js";
-import { html, useEffect, useLayoutEffect, useRef } from "../ui.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../ui.js";
 import { Card } from "../widgets/card.js";
 import { DataTable } from "../widgets/data-table.js";
 import { formatDuration, formatModules, formatTime } from "../widgets/formats.js";
+import { JobName, JobState } from "../widgets/job.js";
 import { Loaded } from "../widgets/loaded.js";
 import { EditNote } from "../widgets/note.js";
 import { Pager, parseOffset } from "../widgets/pager.js";
-import { ACTIVE, ENDED, hasEnded, State } from "../widgets/state.js";
+import { ACTIVE, ENDED, hasEnded } from "../widgets/state.js";
+import { Comparing, parseChosen, tickColumn } from "../widgets/ticking.js";
+import { Outcomes, TickedActions } from "./jobs/ticked.js";
 
 const LIMIT = 25;
 const TYPING_PAUSE_MS = 250;
-const FILTERS = ["search", "state", "job_type", "initiator"];
+const FILTERS = ["search", "state", "job_type", "tag", "initiator"];
 
 /** A field for one part of the query. Refining a value adds no step for the back button. */
 function TypedFilter({ name, value = "", label, ...attributes }) {
@@ -44,9 +47,10 @@ function ChosenFilter({ name, value = "", label, options }) {
 function Filters({ query, states }) {
   return html`<div class="row job-filters" role="search">
     <${TypedFilter} name="search" value=${query.search} label="Search jobs" type="search" maxlength="200"
-      placeholder="Search ids, notes, modules and parties" />
+      placeholder="Search ids, labels, modules and parties" />
     <${ChosenFilter} name="state" value=${query.state} label="State" options=${states} />
     <${ChosenFilter} name="job_type" value=${query.job_type} label="Type" options=${["train", "predict"]} />
+    <${TypedFilter} name="tag" value=${query.tag} label="Tag" placeholder="Tag" />
     <${TypedFilter} name="initiator" value=${query.initiator} label="Initiator's party id" inputmode="numeric"
       pattern="[0-9]*" placeholder="Initiator's id" />
   </div>`;
@@ -56,31 +60,28 @@ function Standing({ job }) {
   const { cause } = job;
   const why = job.reason ?? (job.state === "failed" && cause && `${cause.component ?? `party ${cause.party_id}`}: ${cause.message}`);
   return html`<div class="row">
-      <${State} state=${job.state} provisional=${job.provisional} />
+      <${JobState} job=${job} />
       ${job.state === "running" && html`<progress max="100" value=${job.progress} aria-label="Components done" />`}
     </div>
     ${why && html`<p class="aside" title=${why}>${why}</p>`}`;
 }
 
+function Identity({ job }) {
+  const about = [job.job_type, job.priority !== 0 && `priority ${job.priority}`, job.pinned && "pinned", formatModules(job.modules)];
+  const tag = (name) =>
+    html`<button class="tag" title="Show only the jobs with this tag" onClick=${() => setQuery({ tag: name, offset: null })}>${name}</button>`;
+  return html`<${JobName} job=${job} />
+    <div class="row job-about">
+      <p class="aside" title=${job.modules.join(", ")}>${about.filter(Boolean).join(" · ")}</p>
+      ${job.tags.length > 0 && html`<div class="tags">${job.tags.map(tag)}</div>`}
+    </div>`;
+}
+
 function columns(chosen, reload) {
-  function toggle(id) {
-    const others = chosen.filter((each) => each !== id);
-    setQuery({ chosen: (chosen.includes(id) ? others : [...others, id]).join(",") }, { replace: true });
-  }
   const parties = (job) => [...new Set([job.initiator, ...job.members].map((member) => member.party_id))].join(", ");
   return [
-    {
-      label: html`<span class="visually-hidden">Compare</span>`,
-      class: "job-choice",
-      cell: ({ job_id: id }) =>
-        html`<input type="checkbox" aria-label="Compare job ${id}" checked=${chosen.includes(id)} onChange=${() => toggle(id)} />`,
-    },
-    {
-      label: "Job",
-      class: "job-name",
-      cell: (job) => html`<a class="mono" href=${link("/dashboard", { job_id: job.job_id })}>${job.job_id}</a>
-        <p class="aside" title=${job.modules.join(", ")}>${job.job_type} · ${formatModules(job.modules)}</p>`,
-    },
+    tickColumn(chosen, (job) => `job ${job.job_id}`),
+    { label: "Job", class: "job-name", cell: (job) => html`<${Identity} job=${job} />` },
     { label: "State", sort: "state", class: "job-state", cell: (job) => html`<${Standing} job=${job} />` },
     { label: "Parties", cell: parties },
     { label: "Submitted", sort: "created", class: "nowrap", cell: (job) => formatTime(job.created_at) },
@@ -94,22 +95,19 @@ function columns(chosen, reload) {
   ];
 }
 
-function Comparing({ chosen }) {
-  if (chosen.length === 0) return html`<span class="muted">Tick jobs to compare them.</span>`;
-  return html`<button class="link" onClick=${() => setQuery({ chosen: null })}>Untick all</button>
-    ${chosen.length === 1
-      ? html`<span class="muted">Tick one more to compare.</span>`
-      : html`<a class="button" href=${link("/compare", { jobs: chosen.join(",") })}>Compare ${chosen.length} jobs</a>`}`;
-}
-
 export default function Jobs({ path, query }) {
   const running = path === "/running";
-  const { search, job_type, initiator, sort = "created", order = "desc" } = query;
+  const { search, job_type, tag, initiator, sort = "created", order = "desc" } = query;
   const state = query.state || (running ? ACTIVE.join(",") : null);
   const offset = parseOffset(query.offset);
   const every = ({ items }) => (running || !items.every(hasEnded) ? 1500 : 5000);
-  const jobs = useApi("/jobs", { search, state, job_type, initiator, sort, order, offset, limit: LIMIT }, { every, keep: true });
-  const chosen = query.chosen?.split(",").filter(Boolean) ?? [];
+  const jobs = useApi("/jobs", { search, state, job_type, tag, initiator, sort, order, offset, limit: LIMIT }, { every, keep: true });
+  const chosen = parseChosen(query);
+  const [outcomes, setOutcomes] = useState();
+  function onDone(reply) {
+    setOutcomes(reply);
+    jobs.reload();
+  }
   const onSort = (key) => setQuery({ sort: key, order: key === sort && order === "desc" ? "asc" : "desc", offset: null });
 
   const submit = html`<a href=${link("/submit")}>Submit a job</a>`;
@@ -121,8 +119,13 @@ export default function Jobs({ path, query }) {
   return html`
     <div class="page-head">
       <h1>${running ? "Running and waiting jobs" : "Job history"}</h1>
-      <div class="row"><${Comparing} chosen=${chosen} /><a class="button primary" href=${link("/submit")}>New job</a></div>
+      <div class="row">
+        <${Comparing} chosen=${chosen} hint="Tick jobs to compare, stop or remove them." />
+        <${TickedActions} chosen=${chosen} onDone=${onDone} />
+        <a class="button primary" href=${link("/submit")}>New job</a>
+      </div>
     </div>
+    ${outcomes && html`<div role="status"><${Outcomes} outcomes=${outcomes} onClose=${() => setOutcomes()} /></div>`}
     <${Filters} query=${query} states=${running ? ACTIVE : [...ACTIVE, ...ENDED]} />
     <${Card} flush class="jobs">
       <${Loaded} result=${jobs} empty=${empty} isEmpty=${({ total }) => total === 0}>

@@ -1,10 +1,11 @@
 import { send } from "../api.js";
 import { html, useRef, useState } from "../ui.js";
-import { Notice } from "../widgets/loaded.js";
+import { Notice, Refusal } from "../widgets/loaded.js";
 import { State } from "../widgets/state.js";
 import { requestBody, useCheck } from "./submit/checking.js";
 import { useDraft } from "./submit/draft.js";
 import { Editor } from "./submit/editor.js";
+import { Options, optionsBody } from "./submit/options.js";
 import { Sources } from "./submit/sources.js";
 
 const EDITORS = [
@@ -27,14 +28,6 @@ function Verdict({ state, remarks }) {
   return html`<span role="status"><${State} state=${look} label=${words.filter(Boolean).join(", ")} /></span>`;
 }
 
-function Refusal({ title, error }) {
-  return html`<${Notice} kind="error">
-    <strong>${title}</strong>
-    <p>${error.message}</p>
-    ${error.faults?.map((fault) => html`<p><code>${fault.path}</code> ${fault.message}</p>`)}
-  <//>`;
-}
-
 export default function Submit({ query }) {
   const draft = useDraft();
   const [round, setRound] = useState(0);
@@ -46,7 +39,8 @@ export default function Submit({ query }) {
   async function submit() {
     setStage({ busy: true });
     try {
-      const reply = await send("POST", "/jobs", requestBody(draft), { "Idempotency-Key": draft.key });
+      const body = { ...requestBody(draft), ...optionsBody(draft.options) };
+      const reply = await send("POST", "/jobs", body, { "Idempotency-Key": draft.key });
       draft.spend();
       // Only the route: the link's host is the site's public one, which this browser may not be using.
       if (button.current) location.hash = reply.board_url.slice(reply.board_url.indexOf("#"));
@@ -68,6 +62,7 @@ export default function Submit({ query }) {
     ${key === draft.key && html`<${Refusal} title=${outcome} error=${error} />`}
     ${check.error?.status > 0 && html`<${Refusal} title="The job could not be checked." error=${check.error} />`}
     ${!draft.kept && html`<${Notice} kind="warning">The browser has no room for this draft, so a reload will lose it.<//>`}
+    <${Options} options=${draft.options} onChange=${draft.setOptions} />
     <div class="columns">
       ${EDITORS.map(
         ({ document, ...labels }) => html`<${Editor} key=${document} ...${labels} text=${draft[document]}

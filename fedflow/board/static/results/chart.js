@@ -1,8 +1,10 @@
 // A line chart. A line is {name, x, y, colour?}; lines that share a colour still differ in dash and marker.
+// With a `shape` of "steps" it holds each value until the next, and with "dots" it has only its points.
 
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { formatNumber } from "../widgets/formats.js";
 import { axis } from "./axis.js";
+import { LINEAR } from "./scales.js";
 
 const HEIGHT = 250;
 const [TOP, RIGHT, BOTTOM] = [10, 16, 24];
@@ -19,10 +21,10 @@ const MARKERS = [
   "M-3.5-4.5 4.5 0-3.5 4.5z",
 ];
 
-export function Chart({ label, lines, xLabel, yLabel, diagonal }) {
+export function Chart({ label, lines, xLabel, yLabel, diagonal, scale = LINEAR }) {
   const frame = useRef();
   const width = useWidth(frame);
-  const plot = useMemo(() => layOut(lines, width), [lines, width]);
+  const plot = useMemo(() => layOut(lines, width, scale), [lines, width, scale]);
   const [pointed, point] = useState(null);
   const cursor = pointed && pointed.index < lines[pointed.line]?.x.length ? pointed : null;
 
@@ -31,7 +33,7 @@ export function Chart({ label, lines, xLabel, yLabel, diagonal }) {
   const x = lines[reading.line].x[reading.index];
   const indexes = lines.map((line) => (line.x === lines[reading.line].x ? reading.index : indexAt(line.x, x)));
   const values = lines.map((line, n) => (indexes[n] === null ? "none" : formatNumber(line.y[indexes[n]])));
-  const spoken = [`${xLabel} ${formatNumber(x)}`, ...lines.map((line, n) => `${line.name} ${values[n]}`)].join(", ");
+  const spoken = [`${xLabel} ${scale.format(x)}`, ...lines.map((line, n) => `${line.name} ${values[n]}`)].join(", ");
 
   function onPointer(event) {
     const box = frame.current.getBoundingClientRect();
@@ -65,20 +67,21 @@ export function Chart({ label, lines, xLabel, yLabel, diagonal }) {
     >
       <svg width=${width} height=${HEIGHT} aria-hidden="true">
         <${Axes} plot=${plot} diagonal=${diagonal} />
-        ${plot.paths.map((path, n) => html`<${Stroke} n=${n} colour=${lines[n].colour} path=${path} />`)}
+        ${plot.paths.map((path, n) => html`<${Stroke} n=${n} ...${lines[n]} path=${path} />`)}
         ${cursor && html`<path class="chart-cursor" d=${`M${plot.left(x)} ${TOP}V${HEIGHT - BOTTOM}`} />`}
         ${lines.map((line, n) => {
-          const index = cursor ? indexes[n] : line.x.length - 1;
+          const index = cursor ? indexes[n] : line.shape ? null : line.x.length - 1;
           return index !== null && html`<${Marker} n=${n} colour=${line.colour} x=${plot.left(line.x[index])} y=${plot.top(line.y[index])} />`;
         })}
       </svg>
     </div>
-    <div class="chart-label chart-x">${xLabel} <output aria-live="off">${cursor && formatNumber(x)}</output></div>
+    <div class="chart-label chart-x">${xLabel} <output aria-live="off">${cursor && scale.format(x)}</output></div>
     <ul class="chart-legend">
       ${lines.map(
         (line, n) => html`<li>
           <svg width="38" height="12" aria-hidden="true">
-            <${Stroke} n=${n} colour=${lines[n].colour} path="M1 6H32" /><${Marker} n=${n} colour=${line.colour} x="32" y="6" />
+            <${Stroke} n=${n} ...${line} path=${line.shape === "dots" ? "M32 6h0" : "M1 6H32"} />
+            ${!line.shape && html`<${Marker} n=${n} colour=${line.colour} x="32" y="6" />`}
           </svg>
           <span>${line.name}</span>
           <output aria-live="off">${cursor && values[n]}</output>
@@ -112,8 +115,10 @@ function Axes({ plot: { across, up, left, top }, diagonal }) {
   </g>`;
 }
 
-function Stroke({ n, colour = n, path }) {
-  return html`<path class="chart-line chart-colour-${(colour % COLOURS) + 1}" stroke-dasharray=${DASHES[n % DASHES.length]} d=${path} />`;
+function Stroke({ n, colour = n, shape, path }) {
+  const dots = shape === "dots";
+  return html`<path class="chart-line chart-colour-${(colour % COLOURS) + 1} ${dots ? "chart-dots" : ""}"
+    stroke-dasharray=${dots ? "none" : DASHES[n % DASHES.length]} d=${path} />`;
 }
 
 function Marker({ n, colour = n, x, y }) {
@@ -133,15 +138,20 @@ function useWidth(element) {
   return width;
 }
 
-function layOut(lines, width) {
-  const across = axis(lines.map((line) => line.x), Math.max(2, width / 80));
+function layOut(lines, width, scale) {
+  const across = scale.axis(lines.map((line) => line.x), Math.max(2, width / 80));
   const up = axis(lines.map((line) => line.y), 5);
   const margin = 12 + DIGIT_WIDTH * Math.max(...up.ticks.map((tick) => tick.label.length));
   const room = width - margin - Math.max(RIGHT, (DIGIT_WIDTH * across.ticks.at(-1).label.length) / 2);
   const left = (x) => margin + across.share(x) * room;
   const top = (y) => HEIGHT - BOTTOM - up.share(y) * (HEIGHT - TOP - BOTTOM);
-  const paths = lines.map(({ x, y }) => `M${x.map((_, i) => `${left(x[i]).toFixed(1)} ${top(y[i]).toFixed(1)}`).join(" ")}`);
+  const paths = lines.map(({ x, y, shape }) => trace(x.map((_, i) => [left(x[i]).toFixed(1), top(y[i]).toFixed(1)]), shape));
   return { across, up, left, top, paths };
+}
+
+function trace(points, shape) {
+  if (shape === "dots") return points.map(([x, y]) => `M${x} ${y}h0`).join("");
+  return points.map(([x, y], i) => (i === 0 ? `M${x} ${y}` : shape === "steps" ? `H${x}V${y}` : ` ${x} ${y}`)).join("");
 }
 
 /** The point nearest to the pointer. Height counts for little, so that sweeping sideways reads along a line. */

@@ -1,28 +1,34 @@
 import { html, useState } from "../ui.js";
 import { Dialog } from "./dialog.js";
-import { Notice } from "./loaded.js";
+import { Refusal } from "./loaded.js";
 
-function Choice({ confirm, danger, onConfirm, close }) {
+function Choice({ confirm, danger, onConfirm, close, children }) {
   const [{ busy, error }, setProgress] = useState({});
-  async function proceed() {
+  async function proceed(event) {
+    event.preventDefault();
+    event.stopPropagation(); // the button may stand in another form
+    const values = Object.fromEntries(new FormData(event.target));
     setProgress({ busy: true });
     try {
-      await onConfirm();
+      await onConfirm(values);
       close();
     } catch (caught) {
       setProgress({ error: caught });
     }
   }
-  return html`${error && html`<${Notice} kind="error">${error.message}<//>`}
+  return html`<form class="stack" onSubmit=${proceed}>
+    <div class="dialog-body">${children}</div>
+    ${error && html`<${Refusal} error=${error} />`}
     <div class="row end">
       <button type="button" onClick=${close}>Cancel</button>
-      <button type="button" class=${danger ? "danger" : "primary"} disabled=${busy} onClick=${proceed}>${confirm}</button>
-    </div>`;
+      <button class=${danger ? "danger" : "primary"} disabled=${busy}>${confirm}</button>
+    </div>
+  </form>`;
 }
 
-/** A button, `label`, that asks before it awaits `onConfirm()`. An error stays in the dialog. */
+/** A button, `label`, that asks before it awaits `onConfirm(values)`, those of its named fields. An error stays in the dialog. */
 export function Confirm({ label, title, confirm = label, danger, onConfirm, class: kind, children }) {
   return html`<${Dialog} label=${label} title=${title} class=${danger ? "danger" : kind}>
-    ${(close) => html`<div>${children}</div><${Choice} ...${{ confirm, danger, onConfirm, close }} />`}
+    ${(close) => html`<${Choice} ...${{ confirm, danger, onConfirm, close }}>${children}<//>`}
   <//>`;
 }

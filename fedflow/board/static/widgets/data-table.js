@@ -6,6 +6,8 @@ import { html } from "../ui.js";
  */
 export function DataTable({ label, columns, rows, rowKey = (_, index) => index, sort, order, onSort }) {
   const classes = (column) => `${column.numeric ? "numeric" : ""} ${column.class ?? ""}`;
+  // For a narrow layout that has no row of headings.
+  const caption = ({ label }) => (typeof label === "string" ? label : null);
   function heading(column) {
     const direction = column.sort && column.sort === sort ? (order === "asc" ? "ascending" : "descending") : null;
     return html`<th scope="col" class=${classes(column)} aria-sort=${direction}>
@@ -18,7 +20,7 @@ export function DataTable({ label, columns, rows, rowKey = (_, index) => index, 
       <tbody>
         ${rows.map(
           (row, index) => html`<tr key=${rowKey(row, index)}>
-            ${columns.map((column) => html`<td class=${classes(column)}>${column.cell(row, index)}</td>`)}
+            ${columns.map((column) => html`<td class=${classes(column)} data-label=${caption(column)}>${column.cell(row, index)}</td>`)}
           </tr>`,
         )}
       </tbody>

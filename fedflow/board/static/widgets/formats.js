@@ -11,6 +11,12 @@ export const formatNumber = orDash((value) => {
   return Math.abs(value) < 1e-4 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
 });
 
+/** Such as "1 job" or "2 jobs". */
+export const formatAmount = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** A parameter's value, which may be any JSON. */
+export const formatValue = (value) => (typeof value === "object" ? JSON.stringify(value) : formatNumber(value));
+
 export const formatDuration = orDash((seconds) => {
   if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;

@@ -1,10 +1,12 @@
 import { html, useLayoutEffect, useMemo, useRef, useState } from "../ui.js";
 import { Graph as Dagre, layout } from "../vendor/dagre.js";
+import { captions } from "./course.js";
 import { formatDuration, shorten } from "./formats.js";
 import { Icon } from "./icon.js";
 
 const NODE_WIDTH = 244;
 const LINE_LETTERS = 23;
+const CAPTION_HEIGHT = 16;
 const SMALLEST_READABLE_SCALE = 0.8;
 // A graph wider than this asks its page for the full width.
 const WIDE = 1000;
@@ -13,8 +15,9 @@ const WIDE = 1000;
 function arrange(components) {
   const graph = new Dagre().setGraph({ nodesep: 18, edgesep: 12, ranksep: 28, marginx: 16, marginy: 16 });
   // The colon keeps a name such as "constructor" from meeting an object's own properties.
-  for (const { name } of components) {
-    graph.setNode(`:${name}`, { name, width: NODE_WIDTH, height: name.length > LINE_LETTERS ? 62 : 46 });
+  for (const { name, lines } of components) {
+    const height = (name.length > LINE_LETTERS ? 62 : 46) + CAPTION_HEIGHT * lines.length;
+    graph.setNode(`:${name}`, { name, width: NODE_WIDTH, height });
   }
   for (const { name, upstream } of components) for (const source of upstream) graph.setEdge(`:${source}`, `:${name}`, {});
   layout(graph);
@@ -44,8 +47,9 @@ function curve(source, route, target) {
 }
 
 /** A job's `components`, each a link to `linkTo(name)`. `current` names one to mark and bring into view. */
-export function Graph({ components, linkTo, current }) {
-  const shape = JSON.stringify(components.map(({ name, upstream }) => [name, upstream]));
+export function Graph({ components: given, linkTo, current }) {
+  const components = given.map((component) => ({ ...component, lines: captions(component, given) }));
+  const shape = JSON.stringify(components.map(({ name, upstream, lines }) => [name, upstream, lines.length]));
   const { width, height, nodes, edges } = useMemo(() => arrange(components), [shape]);
   const frame = useRef();
   const [room, setRoom] = useState();
@@ -72,7 +76,7 @@ export function Graph({ components, linkTo, current }) {
 
   const byName = new Map(components.map((component) => [component.name, component]));
   function draw(node) {
-    const { name, module, state, upstream, elapsed_seconds: seconds } = byName.get(node.name);
+    const { name, module, state, upstream, lines, elapsed_seconds: seconds } = byName.get(node.name);
     const [left, top] = [node.x - node.width / 2, node.y - node.height / 2];
     return html`<a key=${name} class="node state-${state}" href=${linkTo(name)} aria-current=${name === current ? "true" : null}
       title="${name} (${module})${upstream.length ? `, after ${upstream.join(", ")}` : ""}"
@@ -80,6 +84,7 @@ export function Graph({ components, linkTo, current }) {
       <${Icon} name=${state} />
       <strong>${shorten(name, 2 * LINE_LETTERS)}</strong>
       <small><span>${module}</span><span>${state}${seconds !== null && ` ${formatDuration(seconds)}`}</span></small>
+      ${lines.map((line) => html`<small class="node-caption" title=${line}>${line}</small>`)}
     </a>`;
   }
   return html`<div class="graph ${width > WIDE ? "graph-wide" : ""}">

@@ -9,6 +9,16 @@ export function Notice({ kind = "info", children }) {
   </div>`;
 }
 
+/** An error, with each of its faults. */
+export function Refusal({ title, error, children }) {
+  return html`<${Notice} kind="error">
+    ${title && html`<strong>${title}</strong>`}
+    <p>${error.message}</p>
+    ${error.faults?.map((fault) => html`<p><code>${fault.path}</code> ${fault.message}</p>`)}
+    ${children}
+  <//>`;
+}
+
 export const Empty = ({ children }) => html`<div class="empty">${children}</div>`;
 
 /**
@@ -21,6 +31,6 @@ export function Loaded({ result, empty, isEmpty = (data) => data.items?.length =
   // The banner already tells of a server that is away.
   const refusal = error && (data === undefined || error.status > 0);
   return html`
-    ${refusal && html`<${Notice} kind="error">${error.message} <button class="link" onClick=${reload}>Try again</button><//>`}
+    ${refusal && html`<${Refusal} error=${error}><button class="link" onClick=${reload}>Try again</button><//>`}
     ${data !== undefined && (empty && isEmpty(data) ? html`<${Empty}>${empty}<//>` : children(data))}`;
 }

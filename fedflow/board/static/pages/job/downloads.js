@@ -54,7 +54,8 @@ function Files({ job }) {
       <${Loaded} result=${submitted}>
         ${({ conf, dsl }) => html`<${JsonLink} value=${conf} name="${id}_conf.json">Conf<//>
           <${JsonLink} value=${dsl} name="${id}_dsl.json">DSL<//>
-          <${FileLink} url=${href(`/jobs/${id}/logs/download`)}>Logs (zip)<//>`}
+          <${FileLink} url=${href(`/jobs/${id}/logs/download`)}>Logs (zip)<//>
+          <${FileLink} url=${href(`/jobs/${id}/report`)} name="${id}_report.json">Report<//>`}
       <//>
     </div>
     <${Outputs} job=${job} />`;

@@ -15,7 +15,7 @@ export const requestBody = ({ conf, dsl }) => ({
 
 function useVerdict(draft, ready, round) {
   const [answer, setAnswer] = useState({});
-  const asked = `${draft.key} ${round}`;
+  const asked = JSON.stringify([draft.conf, draft.dsl, round]);
   useEffect(() => {
     if (!ready) return setAnswer({});
     let live = true;

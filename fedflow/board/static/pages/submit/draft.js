@@ -7,7 +7,7 @@ const STORAGE_KEY = "fedflow.draft";
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 function stored() {
-  const blank = { conf: "", dsl: "", origin: null, edited: false, previous: null, key: newKey() };
+  const blank = { conf: "", dsl: "", options: {}, origin: null, edited: false, previous: null, key: newKey() };
   try {
     return { ...blank, ...JSON.parse(sessionStorage.getItem(STORAGE_KEY)) };
   } catch {
@@ -27,7 +27,7 @@ function store(draft) {
 
 /**
  * `origin` names the example or job that the draft began as. `key` is the idempotency key: it changes with the
- * texts and after a submit, so that trying again after a lost reply cannot make a second job.
+ * texts, with the options and after a submit, so that trying again after a lost reply cannot make a second job.
  */
 export function useDraft() {
   const [draft, setDraft] = useState(stored);
@@ -39,12 +39,13 @@ export function useDraft() {
     ...draft,
     kept,
     edit: (texts) => change(() => ({ ...texts, edited: true })),
+    setOptions: (changes) => change((last) => ({ options: { ...last.options, ...changes } })),
     replace: (texts, origin) => change((last) => ({ ...texts, origin, edited: false, previous: own(last) })),
     restore: () => change((last) => ({ ...last.previous, origin: null, edited: true, previous: null })),
     // Straight to storage, because the page may be gone by the time that the reply comes.
     spend() {
       const latest = stored();
-      if (latest.key === draft.key) store({ ...latest, origin: null, edited: false, previous: null, key: newKey() });
+      if (latest.key === draft.key) store({ ...latest, options: {}, origin: null, edited: false, previous: null, key: newKey() });
     },
   };
 }
