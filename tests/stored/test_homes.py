@@ -10,7 +10,7 @@ import pytest
 from fedflow.federation import identity
 from fedflow.services import parties
 from fedflow.services.site import Site
-from tests.databases import _quiet_port
+from tests.databases import quiet_port
 from tests.sites import Server, running
 from tests.stored.example import predict_conf, predictions
 
@@ -19,7 +19,7 @@ ARCHIVES = sorted(Path(__file__).parent.glob("homes-*.tar.xz"))
 
 def reopen(folder, party):
     """On a port that is free today."""
-    port = _quiet_port()
+    port = quiet_port()
     server = Server(folder / str(party), peer_port=port, peer_address=f"127.0.0.1:{port}")
     server.http.headers["Authorization"] = f"Bearer {server.home.token.read_text().strip()}"
     site = Site.open(server.home, server.settings)
