@@ -63,7 +63,7 @@ def test_a_model_shows_its_loss_weights_and_effective_parameters(page, site, tra
     weights = sorted(reported(site, trained, "lr", "weights")["values"].values(), key=abs, reverse=True)
     assert numbers(page.get_by_role("table", name="Weights").locator("td.numeric")) == pytest.approx(weights, rel=1e-3)
 
-    page.get_by_role("link", name="Model").click()
+    page.get_by_role("link", name="Model", exact=True).click()
     expect(page.get_by_role("group", name="Model")).to_contain_text('"intercept"')
     page.get_by_role("link", name="Parameters").click()
     page.reload()
