@@ -54,6 +54,16 @@ class Home:
         return self.keys / "api.token"
 
     @property
+    def last_signed(self) -> Path:
+        """Names the audit log's newest checkpoint, out of reach of whoever can change only the database."""
+        return self.keys / "audit.json"
+
+    @property
+    def journals(self) -> Path:
+        """The ledgers of runs that have not closed."""
+        return self.root / "ledgers"
+
+    @property
     def uploads(self) -> Path:
         return self.root / "tables" / "uploads"
 

@@ -1,11 +1,12 @@
 """One authenticated connection to a peer. Both ends use it alike, whichever of them dialled."""
 
 import asyncio
+import hashlib
 import os
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 from pydantic import ValidationError
 
@@ -17,20 +18,15 @@ from fedflow.spec.causes import TaskError
 from fedflow.spec.frames import FrameError
 from fedflow.spec.health import Load
 
-PROTOCOL = 1
-OLDEST_PROTOCOL = 1  # that this release still speaks
 PING_SECONDS = 2.0
 SILENCE_SECONDS = 10.0
+_RETRY_SECONDS = 1.0
 
 
-async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    writer.write(frames.head({"op": "hello", "protocol": PROTOCOL, "oldest": OLDEST_PROTOCOL}))
-    hello, size = await streams.read_head(reader)
-    newest, oldest = hello.get("protocol"), hello.get("oldest")
-    if hello["op"] != "hello" or size or not isinstance(newest, int) or not isinstance(oldest, int):
-        raise FrameError("it does not speak fedflow's protocol")
-    if newest < OLDEST_PROTOCOL or oldest > PROTOCOL:
-        raise FrameError(f"it speaks protocol {newest} and this site {PROTOCOL}; upgrade the older one")
+class _Incoming:
+    def __init__(self, letter: Letter, draft: Draft) -> None:
+        self.letter, self.draft = letter, draft
+        self.size, self.digest, self.refused = 0, hashlib.sha256(), False
 
 
 class Connection:
@@ -45,15 +41,17 @@ class Connection:
         self.latency_ms: float | None = None
         self.load: Load | None = None
         self._reader, self._writer = streams_
-        self._mailboxes, self._on_message = mailboxes, on_message
+        self._mailboxes, self._border, self._on_message = mailboxes, mailboxes.border, on_message
         self._queue: deque[Letter] = deque()
         self._queued = asyncio.Event()
-        self._incoming: tuple[Letter, Draft] | None = None
+        self._incoming: _Incoming | None = None
         self._heard = time.monotonic()
         self._pinged: deque[float] = deque()
 
     def send(self, header: dict[str, Any], body: bytes = b"") -> None:
         if not self._writer.is_closing():
+            if header["op"] in ("snapshot", "report"):
+                self._border.note_control("out", self.party, header)
             self._writer.write(frames.head(header, len(body)) + body)
 
     def carry(self, letter: Letter) -> None:
@@ -73,7 +71,7 @@ class Connection:
             for duty in duties:
                 duty.cancel()
             if self._incoming:
-                self._incoming[1].discard()
+                self._incoming.draft.discard()
             self.close()
 
     async def _listen(self) -> None:
@@ -90,14 +88,17 @@ class Connection:
     def _handle(self, header: dict[str, Any]) -> None:
         """Unknown ops are passed over, so that a newer release may add some."""
         match header["op"]:
-            case "snapshot" | "report" | "ask" | "answer":
+            case "snapshot" | "report":
+                self._border.note_control("in", self.party, header)
+                self._on_message(self.party, header)
+            case "ask" | "answer":
                 self._on_message(self.party, header)
             case "got":
                 self._mailboxes.delivered(letters.parse(header.get("letter")), self.party)
             case "again":
                 letter = letters.parse(header.get("letter"))
                 if letter in self._mailboxes.bound_for(self.party):
-                    asyncio.get_running_loop().call_later(1.0, self.carry, letter)
+                    asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.carry, letter)
             case "ping":
                 self.send({"op": "pong"})
             case "pong" if self._pinged:
@@ -111,19 +112,37 @@ class Connection:
     async def _take_part(self, header: dict[str, Any], size: int) -> None:
         if self._incoming is None:
             letter = letters.parse(header.get("letter"))
-            self._incoming = letter, self._mailboxes.draft(letter, self.party)
-        letter, draft = self._incoming
+            self._incoming = _Incoming(letter, self._mailboxes.draft(letter, self.party))
+        incoming, announced = self._incoming, header.get("size")
+        incoming.size += size
+        least = max(incoming.size, announced if isinstance(announced, int) else 0)
+        if incoming.draft.is_open and (objection := self._border.objection(incoming.letter, least, on_link=True)):
+            incoming.draft.discard()
+            incoming.refused = True
+            self._border.refuse(incoming.letter, objection)
         async for chunk in streams.read_body(self._reader, size):
             self._heard = time.monotonic()
-            draft.write(chunk)
+            incoming.digest.update(chunk)
+            incoming.draft.write(chunk)
         if not header.get("more"):
             self._incoming = None
-            try:
-                self._mailboxes.post(letter, draft)
-            except TaskError:
-                self.send({"op": "again", "letter": letter})
-            else:
-                self.send({"op": "got", "letter": letter})
+            self._finish(incoming)
+
+    def _finish(self, incoming: _Incoming) -> None:
+        letter = incoming.letter
+        noted = self._border.note_letter("in", self.party, letter, incoming.size, incoming.digest.hexdigest())
+        if incoming.refused:
+            return  # unanswered, it comes again only on a new link: as it must, if this server dies before the job ends
+        if not noted:
+            incoming.draft.discard()
+            self.send({"op": "again", "letter": letter})
+            return
+        try:
+            self._mailboxes.post(letter, incoming.draft)
+        except TaskError:
+            self.send({"op": "again", "letter": letter})
+        else:
+            self.send({"op": "got", "letter": letter})
 
     async def _carry_letters(self) -> None:
         """One letter at a time, in parts, so that snapshots and pings pass a large one."""
@@ -137,13 +156,31 @@ class Connection:
                 except FileNotFoundError:  # acknowledged already, or its attempt is over
                     continue
                 with file:
-                    size = os.fstat(file.fileno()).st_size
-                    for start in range(0, max(size, 1), streams.CHUNK):
-                        more = start + streams.CHUNK < size
-                        self.send({"op": "letter", "letter": letter, "more": more}, file.read(streams.CHUNK))
-                        await self._writer.drain()
-                        if more:
-                            await asyncio.sleep(0)
+                    await self._carry_letter(letter, file)
+
+    async def _carry_letter(self, letter: Letter, file: IO[bytes]) -> None:
+        size = os.fstat(file.fileno()).st_size
+        # It was checked as it was stored, but perhaps under the settings of an earlier server.
+        if objection := self._border.objection(letter, size, on_link=True):
+            self._border.refuse(letter, objection)
+            return
+        first = file.read(streams.CHUNK)
+        digest = hashlib.sha256(first)
+        if size > streams.CHUNK:
+            while chunk := file.read(streams.CHUNK):
+                digest.update(chunk)
+                await asyncio.sleep(0)
+            file.seek(streams.CHUNK)
+        if not self._border.note_letter("out", self.party, letter, size, digest.hexdigest()):
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.carry, letter)
+            return
+        for start in range(0, max(size, 1), streams.CHUNK):
+            more = start + streams.CHUNK < size
+            header = {"op": "letter", "letter": letter, "more": more, "size": size}
+            self.send(header, file.read(streams.CHUNK) if start else first)
+            await self._writer.drain()
+            if more:
+                await asyncio.sleep(0)
 
     async def _ping(self) -> None:
         while time.monotonic() - self._heard < SILENCE_SECONDS:

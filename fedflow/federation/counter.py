@@ -71,6 +71,10 @@ class Counter:
             return frames.head({"op": "answer", "problem": error.message})
 
     async def _take(self, letter: Letter, reader: asyncio.StreamReader, size: int) -> bytes:
+        if objection := self._mailboxes.border.objection(letter, size, on_link=False):
+            async for _ in streams.read_body(reader, size):  # the task reads no reply until it has written all
+                pass
+            return _refusal(objection)
         draft = self._mailboxes.draft(letter, None)
         try:
             async for chunk in streams.read_body(reader, size):

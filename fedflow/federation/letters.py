@@ -50,6 +50,7 @@ class Route(NamedTuple):
 
     plan: Plan
     open_from: dict[str, int]  # for each component that has not ended, the first attempt that is not over
+    run: int = 0
 
     @property
     def coordinator(self) -> int:

@@ -18,6 +18,7 @@ from typing import IO
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from fedflow.federation import letters, seal
+from fedflow.federation.border import Border
 from fedflow.federation.letters import Letter, Route
 from fedflow.spec.causes import TaskError
 
@@ -38,6 +39,10 @@ class Draft:
                 self._file = partial.open("wb")
         except (OSError, seal.BrokenSeal) as error:
             self._error = error
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
 
     def write(self, chunk: bytes) -> None:
         if self._file:
@@ -79,10 +84,11 @@ class Draft:
 class Mailboxes:
     """Used from the event loop's thread only."""
 
-    def __init__(self, folder: Path, party: int | None, key: X25519PrivateKey | None) -> None:
+    def __init__(self, folder: Path, party: int | None, key: X25519PrivateKey | None, border: Border) -> None:
+        self.key, self.border = key, border
         self.pinned_keys: dict[int, str] = {}
         self.forward: Callable[[int, Letter], None] = lambda party, letter: None
-        self._folder, self._party, self._key = folder, party, key
+        self._folder, self._party = folder, party
         self._routes: dict[str, Route] = {}
         self._awaited: dict[Letter, asyncio.Future[None]] = {}
         self._drafts = itertools.count()
@@ -94,6 +100,7 @@ class Mailboxes:
     def set_routes(self, routes: dict[str, Route]) -> None:
         """Take the scheduler's view, and drop the letters of attempts that are over."""
         self._routes = routes
+        self.border.set_routes(routes)
         for box in list(self._boxes):
             job_id, component, attempt = box.split(".")
             if job_id not in routes or not routes[job_id].is_open(component, int(attempt)):
@@ -110,6 +117,12 @@ class Mailboxes:
             return Draft(None, lambda: None)
         if not route.is_between_members(letter) or not self._may_hand_over(route, letter, carrier):
             log.warning("Dropped a message of job %s that party %s may not send", letter.job_id, carrier)
+            return Draft(None, lambda: None)
+        if (
+            carrier is None
+            and route.is_relayed(letter)
+            and (self.path(letter).exists() or self.border.has_left(letter))
+        ):
             return Draft(None, lambda: None)
         self._boxes.add(letter.box)
         return Draft(self._folder / letter.box / f"{next(self._drafts)}.partial", lambda: self._seal(route, letter))
@@ -163,9 +176,9 @@ class Mailboxes:
         return dict(itertools.pairwise(route.hops(letter))).get(self._party)
 
     def _seal(self, route: Route, letter: Letter) -> seal.Sealer | seal.Opener | None:
-        if self._key is None or self._party == route.coordinator or not route.is_relayed(letter):
+        if self.key is None or self._party == route.coordinator or not route.is_relayed(letter):
             return None
         sending = letter.sender.party == self._party
         other = letter.receiver.party if sending else letter.sender.party
-        secret = seal.agree(self._key, self.pinned_keys.get(other) or route.plan.seal_keys.get(other))
+        secret = seal.agree(self.key, self.pinned_keys.get(other) or route.plan.seal_keys.get(other))
         return seal.Sealer(secret, letter) if sending else seal.Opener(secret, letter)

@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from fedflow.federation.letters import Letter
 
 _SALT, _TAG = 32, 16
+OVERHEAD = _SALT + _TAG
 
 
 class BrokenSeal(ValueError):

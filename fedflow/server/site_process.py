@@ -16,20 +16,24 @@ from typing import Any
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from fedflow.executors.local import LocalExecutor
-from fedflow.federation import identity
+from fedflow.federation import identity, rotation
 from fedflow.federation.boot import name_this_boot
+from fedflow.federation.border import Border
 from fedflow.federation.counter import Counter
-from fedflow.federation.letters import Route
+from fedflow.federation.letters import Letter, Route
 from fedflow.federation.links import Links
 from fedflow.federation.mailboxes import Mailboxes
 from fedflow.federation.questions import Questions
 from fedflow.home import publish
+from fedflow.scheduler import policy
 from fedflow.scheduler.exchange import Exchange
+from fedflow.scheduler.refusals import Refusals
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
 from fedflow.server.duties import catch_up, every_duty
 from fedflow.services import answers
 from fedflow.services.site import Site
+from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load
 from fedflow.store import ballast, lease
@@ -41,6 +45,7 @@ STALL_SECONDS = 10.0
 
 def run(site: Site, pulse: Callable[[], None]) -> None:
     """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
+    policy.check_settings(site.settings, site.modules)
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
     ballast.drop_if_full(site.home)  # starting writes a few small files
     executor = LocalExecutor(site.home)
@@ -58,9 +63,11 @@ class _SiteProcess:
         self._site, self._executor, self._epoch = site, executor, epoch
         home, party = site.home, site.settings.party_id
         boot = name_this_boot(home)
-        self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home))
+        self._refusals = Refusals(site.db, epoch)
+        border = Border(home, site.settings, site.modules, self._refuse)
+        self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home), border)
         self._exchange = Exchange(site.db, home, site.settings, site.modules, epoch, self._send)
-        self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change)
+        self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change, site.settings.peer_proxy)
         self._questions = Questions(self._links.send, partial(answers.answer, site))
         self._scheduler = Scheduler(
             site.db,
@@ -153,7 +160,9 @@ class _SiteProcess:
     def _tick(self) -> bool:
         self._executor.revive()
         if not self._site.settings.standalone:
+            rotation.settle(self._site.db, self._site.home)
             self._cards = identity.pinned(self._site.db)
+        self._refusals.end_jobs(time.time())
         return self._scheduler.tick()
 
     def _is_stalled(self) -> bool:
@@ -200,6 +209,10 @@ class _SiteProcess:
         else:
             self._exchange.receive(party, header)
             self._woken.set()
+
+    def _refuse(self, letter: Letter, error: TaskError) -> None:
+        self._refusals.add(letter, error)
+        self._woken.set()
 
     def _on_link_change(self, party: int) -> None:
         self._exchange.reconnected(party)

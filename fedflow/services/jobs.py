@@ -21,7 +21,7 @@ from fedflow.spec.errors import Conflict, Invalid, Remark
 from fedflow.spec.job import HELD, Documents, Job, new_job
 from fedflow.spec.job_parameters import Inheritance
 from fedflow.spec.plan import MAX_PRIORITY, Json
-from fedflow.store import job_folders, jobs, labels
+from fedflow.store import audit, job_folders, jobs, labels
 
 MAX_TAGS = 20
 
@@ -104,6 +104,7 @@ def submit(
         job = inheritance.with_origins(job, inheritance.origins(site, job.plan, checked.inheritance))
         job = gates.close(job, [HELD] if options.held else [], now)
         job = enrol(site.db, site.home, site.settings, job, documents, site.modules, idempotency)
+        audit.record_job(site.db, job, now)
         if options.name or options.tags:
             labels.write(site.db, job, labels.Labels(options.name, options.tags))
     site.wake()

@@ -14,7 +14,7 @@ from fedflow.spec.errors import Conflict, Invalid, Remark
 from fedflow.spec.findings import unknown
 from fedflow.spec.job import Job
 from fedflow.spec.states import DONE, State
-from fedflow.store import deployments, job_folders, jobs, model_tags
+from fedflow.store import audit, deployments, job_folders, jobs, model_tags
 
 
 def start(site: Site, job_id: str, component: str | None, parameters: Mapping[str, Any]) -> Submitted:
@@ -42,6 +42,7 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
             _refuse_used_model(site, ended)
         job = rerun.order(ended, plan, named, time.time())
         job = enrol_again(site.db, site.home, site.settings, ended, job, documents, site.modules)
+        audit.record_job(site.db, job, job.arrived)
     site.wake()
     job_folders.write_if_possible(site.db, site.home, job, documents)
     return Submitted(job, checked.notes, repeated=False)

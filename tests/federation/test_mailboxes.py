@@ -3,12 +3,15 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from fedflow.components import catalog
 from fedflow.federation import letters
+from fedflow.federation.border import Border
 from fedflow.federation.letters import Letter, Route
 from fedflow.federation.mailboxes import Mailboxes
+from fedflow.home import Home
 from fedflow.spec.causes import TaskError
 from fedflow.spec.frames import FrameError
 from fedflow.spec.members import Member
 from fedflow.spec.planning import plan_job
+from fedflow.store.settings import Settings
 from tests.sites import probe_job
 
 JOB = "2026010100000000000000001"
@@ -19,7 +22,9 @@ KEYS = {party: X25519PrivateKey.generate() for party in (1, 2, 3)}
 def site(folder, party, open_from=0):
     plan = plan_job(*probe_job(1, (2, 3)), modules=catalog.installed(), local_party=1, peers=(2, 3), seed=0).plan
     plan = plan.model_copy(update={"seal_keys": {p: k.public_key().public_bytes_raw().hex() for p, k in KEYS.items()}})
-    mailboxes = Mailboxes(folder / str(party), party, KEYS[party])
+    (folder / str(party)).mkdir(exist_ok=True)
+    border = Border(Home(folder / str(party)), Settings(party_id=party), catalog.installed(), refuse=None)
+    mailboxes = Mailboxes(folder / str(party) / "mail", party, KEYS[party], border)
     mailboxes.set_routes({JOB: Route(plan, {"probe_0": open_from})})
     return mailboxes
 
@@ -74,6 +79,18 @@ def test_a_relayed_letter_opens_only_unchanged_and_at_its_own_address(tmp_path, 
         with pytest.raises(TaskError, match="relayed"):
             hand(receiver, wrong[0], 1, wrong[1])
     assert hand(receiver, address, 1, sealed) == body
+
+
+def test_a_letter_that_its_task_repeats_to_a_restarted_server_is_not_sealed_again(tmp_path):
+    address = letter(HOST, OTHER)
+    sealed = hand(site(tmp_path, 2), address, None)
+    restarted = site(tmp_path, 2)
+    assert hand(restarted, address, None) == sealed
+    assert restarted.border.note_letter("out", 1, address, len(sealed), "digest")
+    restarted.delivered(address, 1)
+    assert hand(restarted, address, None) is None
+    assert hand(site(tmp_path, 2), address, None) is None
+    assert hand(restarted, address._replace(sequence=1), None)
 
 
 def test_a_pinned_key_wins_over_the_coordinators(tmp_path):
