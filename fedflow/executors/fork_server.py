@@ -5,7 +5,6 @@ connection, and it ends when the site process does.
 """
 
 import gc
-import importlib.abc
 import io
 import os
 import signal
@@ -18,6 +17,7 @@ import pyarrow.parquet as pq
 from fedflow.components import catalog
 from fedflow.executors import keeper
 from fedflow.logs import start_logging
+from fedflow.runtime.arrow import spare_pandas
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import load_function
 from fedflow.spec import results
@@ -36,7 +36,7 @@ def main() -> None:
 
 def _warm_up() -> None:
     """Do once what every task would otherwise do at its start."""
-    _spare_pandas()
+    spare_pandas()
     for module in catalog.installed().values():
         module.parameters.model_rebuild()
         for reference in module.roles.values():
@@ -53,19 +53,6 @@ def _warm_up() -> None:
     pq.write_table(pa.table({"id": ["a"], "x": [0.0]}), io.BytesIO())
     gc.collect()
     gc.freeze()  # or each child's collector would touch, and so copy, every page
-
-
-def _spare_pandas() -> None:
-    """pyarrow looks for pandas once, and imports it if it is installed. It looks again when a module needs it."""
-
-    class Hidden(importlib.abc.MetaPathFinder):
-        def find_spec(self, name: str, *_: object, **__: object) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, Hidden())
-    pa.array([0])
-    del sys.meta_path[0]
 
 
 if __name__ == "__main__":

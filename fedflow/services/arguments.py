@@ -8,11 +8,13 @@ from typing import IO, Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from fedflow.spec import limits
 from fedflow.spec.errors import FedflowError, Invalid, Remark
 from fedflow.spec.findings import show, unknown
 from fedflow.spec.ids import LABEL, LABEL_RULE
+from fedflow.spec.limits import MAX_JSON_BYTES
+from fedflow.spec.validation import names_at
 
-MAX_JSON_BYTES = 8 * 2**20
 _CHUNK = 2**18
 
 
@@ -47,11 +49,11 @@ def check(model: type[A], values: object, kind: str) -> A:
         return model.model_validate(values)
     except ValidationError as error:
         faults = []
-        for fault in error.errors(include_url=False):
+        for fault in error.errors(include_url=False)[: limits.MAX_FAULTS]:
             path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])[1:]
             message = fault["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
             if fault["type"] == "extra_forbidden":
-                message = unknown(kind, path, model.model_fields)
+                message = unknown(kind, str(fault["loc"][-1]), names_at(model, fault["loc"][:-1]))
             elif fault["type"] == "missing":
                 message = "is required"
             faults.append(Remark(path, message))
@@ -92,9 +94,23 @@ def read_json(stream: IO[bytes], length: int | None) -> object:
 
 
 def parse_json(text: str | bytearray) -> object:
+    if limits.count_values(text.encode(errors="replace") if isinstance(text, str) else text) > limits.MAX_JSON_VALUES:
+        raise TooLarge(f"A JSON body may have at most {limits.MAX_JSON_VALUES:,} values. Upload data as a table.")
+    too_deep = Invalid(f"The request's JSON is nested too deeply; it may have {limits.MAX_JSON_DEPTH} levels.")
     try:
-        return json.loads(text, object_pairs_hook=once_each)
+        value = json.loads(text, object_pairs_hook=_members)
     except RecursionError:
-        raise Invalid("The request's JSON is nested too deeply.") from None
+        raise too_deep from None
     except ValueError as error:
         raise Invalid(f"The request is not valid JSON: {error}.") from None
+    if limits.is_deeper(value, limits.MAX_JSON_DEPTH):
+        raise too_deep
+    return value
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key is repeated in the path of every fault below it, so a long one would multiply."""
+    for key, _ in pairs:
+        if len(key) > limits.MAX_KEY_LENGTH:
+            raise TooLarge(f"A key may have at most {limits.MAX_KEY_LENGTH:,} characters, unlike {show(key)}.")
+    return once_each(pairs)

@@ -3,14 +3,14 @@
 import time
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from fedflow.services import jobs
 from fedflow.services.arguments import Arguments, Label
 from fedflow.services.site import Site
 from fedflow.spec import overrides
 from fedflow.spec.errors import Invalid, Remark
-from fedflow.spec.findings import Findings, show, unknown
+from fedflow.spec.findings import Findings, show
 from fedflow.spec.plan import MAX_PRIORITY
 from fedflow.spec.sweep import Definition, Status, Sweep
 from fedflow.spec.sweep_search import MAX_TRIALS, read_search
@@ -39,15 +39,6 @@ class SweepDocument(Arguments):
     name: Label | None = Field(None, description="Unique among this site's sweeps. It stands for the sweep's id.")
     tags: tuple[Label, ...] = Field((), max_length=jobs.MAX_TAGS, description="Each trial's job gets them too.")
     priority: int = Field(0, strict=True, ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Of each trial's job.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_known_keys(cls, written: object) -> object:
-        """The request's own check would offer the keys of the body, not these."""
-        for key in written if isinstance(written, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return written
 
 
 def submit(site: Site, conf: object, dsl: object | None, document: SweepDocument) -> tuple[Sweep, tuple[Remark, ...]]:

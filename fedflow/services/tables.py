@@ -4,6 +4,7 @@
 """
 
 import fcntl
+import io
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from fedflow.home import publish
+from fedflow.services import people
+from fedflow.services.arguments import TooLarge
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, NotFound, Remark, Unavailable
 from fedflow.spec.ids import table_name_problem
@@ -41,8 +44,26 @@ def check_target(site: Site, table: TableName, *, drop: bool) -> None:
     faults = [Remark(part, fault) for part, text in table._asdict().items() if (fault := table_name_problem(text))]
     if faults:
         raise Invalid("That is not a valid name for a table.", faults)
+    people.require_right_to_write(site, table)
     if not drop:
         tables.refuse_existing(site.db, table)
+
+
+def refuse_oversize(site: Site, size: int) -> None:
+    if size > (most := site.settings.max_upload_mb) * 2**20:
+        raise TooLarge(f"An upload may have at most {most:,} MB. The site's setting max_upload_mb raises that.")
+
+
+class _Scratch(io.BufferedRandom):
+    """It counts what it is given, because a request need not state its length."""
+
+    def __init__(self, site: Site, path: Path) -> None:
+        super().__init__(io.FileIO(str(path), "r+"))
+        self._site = site
+
+    def write(self, data: Any, /) -> int:
+        refuse_oversize(self._site, self.tell() + len(data))
+        return super().write(data)
 
 
 @contextmanager
@@ -53,7 +74,7 @@ def scratch_file(site: Site) -> Iterator[IO[bytes]]:
     path = site.home.uploads / f".{secrets.token_hex(8)}.partial"
     try:
         path.touch(mode=0o600, exist_ok=False)
-        with path.open("r+b") as file:
+        with _Scratch(site, path) as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # tells a sweep that its writer lives
             yield file
     finally:  # also when closing fails, as it does on a full disk
@@ -65,6 +86,7 @@ def converted(site: Site, table: TableName, source: IO[bytes], options: Mapping[
     """Publish a scratch file as a new version, for the block to name. If the block fails, the version goes."""
     from fedflow.store import intake
 
+    _spare_pandas()
     source.flush()
     version_id = secrets.token_hex(16)
     path = tables.path(site.home, version_id)
@@ -92,6 +114,7 @@ def preview(parquet: Path, offset: int, limit: int) -> tuple[list[str], list[lis
     """The column names, and some of the rows."""
     from fedflow.store import export
 
+    _spare_pandas()
     return export.preview(parquet, offset, limit)
 
 
@@ -99,4 +122,11 @@ def csv_chunks(parquet: Path, limit: int | None = None) -> Iterator[bytes]:
     from fedflow.store import export
 
     parquet.stat()  # so that a missing file fails before a reply has begun
+    _spare_pandas()
     return export.csv_chunks(parquet, limit)
+
+
+def _spare_pandas() -> None:
+    from fedflow.runtime.arrow import spare_pandas
+
+    spare_pandas()

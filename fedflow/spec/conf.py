@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedflow.spec.findings import Findings, show, unknown, whole_number
+from fedflow.spec.limits import MAX_PARTIES
 from fedflow.spec.members import MAX_PARTY_ID, ROLES, Member, Role
 from fedflow.spec.plan import Json
 
@@ -64,6 +65,9 @@ def read_roster(conf: Json, found: Findings, local_party: int | None, peers: Col
     for name, listed in block.items():
         role = _role(name, f"conf.role.{name}", found)
         parties = found.array(listed, f"conf.role.{name}")
+        if len(parties) > MAX_PARTIES:
+            found.fault(f"conf.role.{name}", f"a job may have at most {MAX_PARTIES} parties, not {len(parties):,}")
+            raise found.refuse("The job")
         whole &= role is not None and parties == listed
         if role == "guest" and len(parties) > 1:
             found.fault("conf.role.guest", f"a job has one guest, not {len(parties)}; make the others hosts")
@@ -141,6 +145,9 @@ def _role_blocks(role: Role, value: object, path: str, roster: Roster, found: Fi
         Block(path, unindexed, tuple(holders.values())),
         Block(f"{path}.all", found.block(body.get("all"), f"{path}.all"), tuple(holders.values())),
     ]
+    if len(indexed) > MAX_PARTIES * 2:  # one for each member, and as many for groups of them
+        found.fault(path, f"may have at most {MAX_PARTIES * 2} blocks, not {len(indexed):,}")
+        indexed = []
     for key in sorted(indexed, key=lambda key: -key.count("|")):
         indexes = [whole_number(piece.strip()) for piece in key.split("|")]
         if None in indexes:

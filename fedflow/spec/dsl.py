@@ -10,6 +10,7 @@ from fedflow.spec import policies
 from fedflow.spec.conditions import parse_condition
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import MAX_NAME, NAME
+from fedflow.spec.limits import MAX_OUTPUTS, shape_excess
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Condition, Json, Plan, Source
 
@@ -54,6 +55,9 @@ def read_dsl(
     bodies = found.block(document.get("components"), f"{root}.components")
     if document.get("components") in (None, {}):
         found.fault(f"{root}.components", "a job needs at least one component")
+    if excess := shape_excess(len(bodies), parties=0, members=0):
+        found.fault(f"{root}.components", excess)
+        raise found.refuse("The job")
     _check_names(((name, f"{root}.components.{name}") for name in bodies), found)
     declared = {name: _declare(body, f"{root}.components.{name}", modules, found) for name, body in bodies.items()}
     wiring = _Wiring(declared, predicting, trained, found)
@@ -82,6 +86,9 @@ def _declare(value: object, path: str, modules: Mapping[str, Module], found: Fin
     outputs = {}
     for kind in ("data", "model"):
         names = found.array(output.get(kind), f"{path}.output.{kind}")
+        if len(names) > MAX_OUTPUTS:
+            found.fault(f"{path}.output.{kind}", f"may list at most {MAX_OUTPUTS} outputs, not {len(names):,}")
+            names = []
         _check_names(((name, f"{path}.output.{kind}[{index}]") for index, name in enumerate(names)), found)
         outputs[kind] = tuple(name for name in names if isinstance(name, str))
     return _Declared(body, path, module, outputs)

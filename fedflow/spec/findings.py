@@ -2,18 +2,20 @@
 
 import json
 import sys
+from bisect import bisect
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
 
 from fedflow.spec.errors import Invalid, Remark
+from fedflow.spec.limits import MAX_DOCUMENT_DEPTH, MAX_FAULTS, MAX_NOTES
 from fedflow.spec.plan import Json
 
-MAX_DEPTH = 32
+_MOST_COMPARISONS = 30_000  # of one character with another, in the search for a name that is near
 
 
 class Findings:
-    """Faults and notes in the order found, without repeats."""
+    """Faults and notes in the order found, without repeats. With too many of either it raises Invalid."""
 
     def __init__(self) -> None:
         self.faults: dict[Remark, None] = {}
@@ -23,9 +25,13 @@ class Findings:
     def fault(self, path: str, message: str) -> None:
         if path not in self._replaced:
             self.faults[Remark(path, message)] = None
+        if len(self.faults) >= MAX_FAULTS:
+            raise Invalid(f"Checking stopped after {MAX_FAULTS} faults.", self.faults)
 
     def note(self, path: str, message: str) -> None:
         self.notes[Remark(path, message)] = None
+        if len(self.notes) > MAX_NOTES:
+            raise Invalid(f"Checking stopped after {MAX_NOTES:,} notes, such as this one.", [Remark(path, message)])
 
     def refuse(self, subject: str) -> Invalid:
         count = len(self.faults)
@@ -33,8 +39,8 @@ class Findings:
 
     def storable(self, value: object, path: str, depth: int = 0) -> Any:
         """A copy in which whatever strict JSON cannot hold is reported and replaced."""
-        if depth > MAX_DEPTH:
-            return self._replace(path, f"is nested more than {MAX_DEPTH} levels deep")
+        if depth > MAX_DOCUMENT_DEPTH:
+            return self._replace(path, f"is nested more than {MAX_DOCUMENT_DEPTH} levels deep")
         if isinstance(value, dict):
             copy = {}
             for key, item in value.items():
@@ -88,7 +94,11 @@ def show(value: object) -> str:
 
 def nearest(name: str, valid: Iterable[str]) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in valid}
-    return next((by_lower[match] for match in get_close_matches(name[:200].lower(), by_lower, n=1)), None)
+    name, candidates = name[:200].lower(), sorted(by_lower)
+    if len(name) * sum(map(len, candidates)) > _MOST_COMPARISONS:  # then only its neighbours in the alphabet
+        place = bisect(candidates, name)
+        candidates = candidates[max(0, place - 1) : place + 1]
+    return next((by_lower[match] for match in get_close_matches(name, candidates, n=1)), None)
 
 
 def unknown(kind: str, name: str, valid: Collection[str]) -> str:

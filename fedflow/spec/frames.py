@@ -4,8 +4,9 @@ import json
 import struct
 from typing import Any
 
+from fedflow.spec import limits
+
 PREFIX = struct.Struct("<IQ")
-MAX_HEADER = 32 * 2**20
 
 
 class FrameError(ConnectionError):
@@ -19,16 +20,20 @@ def head(header: dict[str, Any], body_size: int = 0) -> bytes:
 
 def sizes(prefix: bytes | bytearray) -> tuple[int, int]:
     header_size, body_size = PREFIX.unpack(prefix)
-    if header_size > MAX_HEADER:
-        raise FrameError(f"a frame's header is over {MAX_HEADER} bytes")
+    if header_size > limits.MAX_HEADER_BYTES:
+        raise FrameError(f"a frame's header is over {limits.MAX_HEADER_BYTES} bytes")
     return header_size, body_size
 
 
 def parse(text: bytes | bytearray) -> dict[str, Any]:
+    if limits.count_values(text) > limits.MAX_HEADER_VALUES:
+        raise FrameError(f"a frame's header has over {limits.MAX_HEADER_VALUES} values")
     try:
         header = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise FrameError("a frame's header is not JSON") from error
     if not isinstance(header, dict) or not isinstance(header.get("op"), str):
         raise FrameError("a frame's header has no op")
+    if limits.is_deeper(header, limits.MAX_JSON_DEPTH):
+        raise FrameError(f"a frame's header is nested over {limits.MAX_JSON_DEPTH} levels deep")
     return header

@@ -9,6 +9,7 @@ MAX_FAULTS = 100  # reading stops there
 MAX_NOTES = 2000
 
 MAX_COMPONENTS = 500
+MAX_OUTPUTS = 100  # of one kind, that a component lists
 MAX_PARTIES = 100
 MAX_TASKS = 5000  # components times members
 MAX_PARAMETER_BYTES = 8 * 2**20  # of all tasks together: what `common` holds counts once for each member
@@ -21,7 +22,7 @@ MAX_HEADER_VALUES = 1_000_000
 
 def count_values(text: bytes | bytearray) -> int:
     """At least as many as the JSON holds inside its outermost one, found without the memory that parsing takes."""
-    return sum(map(text.count, (b",", b"[", b"{")))
+    return sum(map(text.count, (b",", b"]", b"}")))
 
 
 def is_deeper(value: object, depth: int) -> bool:

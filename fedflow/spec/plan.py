@@ -4,7 +4,9 @@ from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic_core import to_json
 
+from fedflow.spec import limits
 from fedflow.spec.ids import JOB_ID, NAME
 from fedflow.spec.members import MAX_PARTY_ID, Member
 
@@ -140,6 +142,10 @@ class Plan(Record):
         """A plan can come from a peer, so what the scheduler relies on is checked here."""
         if self.initiator not in self.members or not all(0 <= m.party <= MAX_PARTY_ID for m in self.members):
             raise ValueError("the initiator must be a member, and party ids must be in range")
+        if len(set(self.members)) < len(self.members):
+            raise ValueError("a member is repeated")
+        if excess := self._excess():
+            raise ValueError(excess)
         seen: set[str] = set()
         for component in self.components:
             members = [part.member for part in component.parts]
@@ -149,6 +155,15 @@ class Plan(Record):
                 raise ValueError(f"{component.name} repeats a member, or has one that the job lacks")
             seen.add(component.name)
         return self
+
+    def _excess(self) -> str | None:
+        if excess := limits.shape_excess(len(self.components), len(self.parties), len(self.members)):
+            return excess
+        parameters = [part.parameters for component in self.components for part in component.parts]
+        if limits.is_deeper(parameters, limits.MAX_DOCUMENT_DEPTH):
+            return f"parameters may be nested at most {limits.MAX_DOCUMENT_DEPTH} levels deep"
+        text = to_json(parameters)
+        return limits.parameter_excess(len(text), limits.count_values(text))
 
     @property
     def parties(self) -> tuple[int, ...]:

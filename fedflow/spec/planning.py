@@ -3,8 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from pydantic_core import to_json
+
+from fedflow.spec import limits
 from fedflow.spec.conditions import why_unreadable
-from fedflow.spec.conf import KEYS, Roster, check_version, read_initiator, read_roster
+from fedflow.spec.conf import KEYS, Block, Roster, check_version, read_initiator, read_roster
 from fedflow.spec.dsl import Node, read_dsl
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.findings import Findings, show
@@ -69,6 +72,7 @@ def plan_job(
     nodes = [] if graph is None else read_dsl(graph, root, modules, found, predicting=predicting, trained=trained_plan)
 
     blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
+    _refuse_excess(roster, blocks, trained_plan, found)
     readable = []
     for node in nodes:
         if module := node.module:
@@ -104,6 +108,22 @@ def wanted_model(conf: object) -> tuple[str | None, str] | None:
     roster = read_roster(document, ignored, None, ())
     job = read_job_parameters(document, roster, read_initiator(document, roster, ignored, None), ignored)
     return (job.model_id, job.model_version) if job.job_type == "predict" and job.model_version else None
+
+
+def _refuse_excess(roster: Roster, blocks: Mapping[str, list[Block]], trained: Plan | None, found: Findings) -> None:
+    """Before each member gets its own copy of the parameters, which can make a huge plan of a small conf."""
+    members = len(roster.indexes)
+    if excess := limits.shape_excess(len(blocks), len({member.party for member in roster.indexes}), members):
+        found.fault("conf.role", excess)
+        raise found.refuse("The job")
+    copies = [(to_json(block.values), len(block.members)) for group in blocks.values() for block in group]
+    inherited = (c for c in trained.components if c.name in blocks) if trained else ()
+    copies += [(to_json(part.parameters), 1) for component in inherited for part in component.parts]
+    copies.append((b"null,", len(blocks) * members + 1))  # at most this stands around each in a plan
+    size = sum(len(text) * count for text, count in copies)
+    if excess := limits.parameter_excess(size, sum(limits.count_values(text) * count for text, count in copies)):
+        found.fault("conf.component_parameters", excess)
+        raise found.refuse("The job")
 
 
 def _check_across_sites(plan: Plan, nodes: list[Node], local_party: int | None, found: Findings) -> None:

@@ -8,6 +8,7 @@ from fedflow.spec.plan import Json, Policy
 from fedflow.spec.validation import validate
 
 KEYS = tuple(Policy.model_fields)
+_MOST_CHOICES = 6
 _WATCHED_RETRIES = 3  # for a component that is watched for a pattern or a stall, and names no number
 
 
@@ -29,4 +30,6 @@ def _pattern_fault(pattern: str) -> str | None:
             compiled = re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         return f"is not a regular expression: {error}"
-    return "matches an empty line, so it would end every attempt" if compiled.search("") else None
+    # Each choice can double the time of a search, even of an empty line, and here nothing could interrupt it.
+    is_quick = "{" not in pattern and sum(map(pattern.count, "|?*+")) <= _MOST_CHOICES
+    return "matches an empty line, so it would end every attempt" if is_quick and compiled.search("") else None

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, get_args
 from pydantic import AliasChoices, BaseModel, ValidationError
 
 from fedflow.spec.findings import show, unknown
+from fedflow.spec.limits import MAX_FAULTS
 from fedflow.spec.plan import Json
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,13 +25,13 @@ def validate(model: type[Model], values: Json) -> tuple[Model | None, list[Probl
     try:
         return model.model_validate(values), []
     except ValidationError as error:
-        details = error.errors(include_url=False)
+        details = error.errors(include_url=False)[:MAX_FAULTS]
     problems = []
     wrong: dict[Steps, list[str]] = {}  # a union reports once for each of its choices
     for detail in details:
         location, kind = detail["loc"], detail["type"]
         if kind == "extra_forbidden":
-            message = unknown("parameter", str(location[-1]), _names_at(model, location[:-1]))
+            message = unknown("parameter", str(location[-1]), names_at(model, location[:-1]))
             problems.append(Problem(follow(values, location, skip=True)[0], message, "unknown"))
         elif kind == "missing" and location:
             steps = (*follow(values, location[:-1], skip=True)[0], location[-1])
@@ -64,7 +65,7 @@ def follow(value: Any, steps: Steps, *, skip: bool = False) -> tuple[Steps, Any]
     return tuple(taken), value
 
 
-def _names_at(model: type[BaseModel], location: Steps) -> list[str]:
+def names_at(model: type[BaseModel], location: Steps) -> list[str]:
     fields = _fields(model)
     for step in location:
         if step in fields:

@@ -7,8 +7,9 @@ import os
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fedflow.home import DEFAULT_PORT, Home, publish
 from fedflow.spec.errors import Invalid, Remark
@@ -28,8 +29,24 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def _address_with(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        """Neither the address nor the parser's complaint is quoted, because either may hold a password."""
+        try:
+            parts = urlsplit(url)
+            host = (parts.hostname or "").encode("idna")
+            fits = parts.scheme in schemes and host and parts.port != 0 and url.isprintable() and " " not in url
+        except ValueError:
+            fits = False
+        if not fits:
+            raise ValueError(f"must be an address like {schemes[-1]}://HOST:PORT; percent-encode a user and password")
+        return url
+
+    return AfterValidator(check)
+
+
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
     party_id: int | None = Field(
         None, ge=0, le=MAX_PARTY_ID, description="This site's party, set by `fedflow init`. Absent: standalone mode."
@@ -66,7 +83,7 @@ class Settings(BaseModel):
     forbidden_messages: tuple[str, ...] = Field(
         (), description="Kinds of message that never leave this site, each as KIND or MODULE.KIND."
     )
-    peer_proxy: str | None = Field(
+    peer_proxy: Annotated[str, _address_with("http")] | None = Field(
         None, repr=False, description="http://USER:PASSWORD@HOST:PORT of an HTTP proxy, to dial peers through."
     )
     max_upload_mb: int = Field(20_000, ge=1, description="The largest file that may be uploaded.")
@@ -75,7 +92,7 @@ class Settings(BaseModel):
     peer_log_patterns: bool = Field(
         False, description="Whether another party's `retry_on_log` is tried on this site's logs; it learns of a match."
     )
-    webhook_urls: tuple[Annotated[str, Field(pattern=r"^https?://[^\s/?#]+\S*$")], ...] = Field(
+    webhook_urls: tuple[Annotated[str, _address_with("http", "https")], ...] = Field(
         (), repr=False, description="Addresses that get every event, signed."
     )
     keep_logs_days: float | None = Field(None, ge=0, description="How long an ended job's logs are kept.")

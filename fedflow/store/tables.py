@@ -11,6 +11,7 @@ from fedflow.home import Home, link
 from fedflow.spec.errors import Conflict
 from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
+from fedflow.store import audit
 from fedflow.store.database import Database
 from fedflow.store.schema import PinRow, TableNameRow, TableVersionRow
 
@@ -38,6 +39,8 @@ def add(db: Database, version: Version, *, replace: bool) -> None:
             refuse_existing(db, version.table)
         add_unnamed(db, version)
         db.change(TableNameRow.insert(namespace=namespace, name=name, version_id=version.id).on_conflict_replace())
+        details = {"version": version.id, "rows": version.rows, "job_id": version.job_id}
+        audit.record(db, "table.add", version.created, namespace=namespace, name=name, **details)
 
 
 def add_unnamed(db: Database, version: Version) -> None:

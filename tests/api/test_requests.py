@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from fedflow.services.arguments import MAX_JSON_BYTES
+from fedflow.spec.limits import MAX_JSON_BYTES
 
 
 def test_every_bad_request_gets_json_in_the_one_shape(alone):
@@ -14,7 +14,7 @@ def test_every_bad_request_gets_json_in_the_one_shape(alone):
         ("POST", "/api/v1/jobs", b'{"\xff": 1}', 400, "not valid JSON"),
         ("POST", "/api/v1/jobs", "[]", 400, "JSON object"),
         ("POST", "/api/v1/jobs", "[" * 200_000, 400, "nested too deeply"),
-        ("POST", "/api/v1/jobs", '{"conf": ' + '{"a":' * 500 + "1" + "}" * 501, 400, "fault"),
+        ("POST", "/api/v1/jobs", '{"conf": ' + '{"a":' * 500 + "1" + "}" * 501, 400, "64 levels"),
         ("POST", "/api/v1/jobs", '{"conf": {"\\ud800": NaN}}', 400, "fault"),
         ("POST", "/api/v1/jobs", '{"\\ud800": 1}', 400, "not valid"),
         ("POST", "/api/v1/jobs", '{"conf": {}, "conf": {}}', 400, '"conf" more than once'),
