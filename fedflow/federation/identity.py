@@ -97,13 +97,18 @@ def pinned(db: Database) -> dict[int, Card]:
 
 
 def create(home: Home, party: int) -> None:
-    """Make the site's keys, unless it has them."""
+    """Make the site's keys. Those that it has are kept, under a certificate that names this party."""
     if not key_file(home).exists():
         install(home, generate(party))
+    elif issuer_of((keys := read(home)).card(party, None).der)[1] != party:
+        install(home, _certified(party, keys.signing, keys.seal))
 
 
 def generate(party: int) -> Keys:
-    key = Ed25519PrivateKey.generate()
+    return _certified(party, Ed25519PrivateKey.generate(), X25519PrivateKey.generate())
+
+
+def _certified(party: int, key: Ed25519PrivateKey, seal: X25519PrivateKey) -> Keys:
     serial = x509.random_serial_number()
     # OpenSSL looks pinned certificates up by name, so each gets a name of its own.
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"fedflow {party} {serial:x}"[:64])])
@@ -111,7 +116,7 @@ def generate(party: int) -> Keys:
     certificate = x509.CertificateBuilder(
         name, name, key.public_key(), serial, datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
     ).sign(key, None)
-    return Keys(key, certificate, X25519PrivateKey.generate())
+    return Keys(key, certificate, seal)
 
 
 def issuer_of(der: bytes) -> tuple[str, int | None]:
