@@ -51,8 +51,13 @@ def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Modul
     missing, coming = [], False
     for component, member, table in list(unpinned(db, job, modules)):
         if isinstance(table, JobOutput):
-            maker = _maker(db, job, table)
-            version = maker and _output(db, home, maker, member, table, now)
+            maker = find_maker(db, job, table)
+            try:
+                version = maker and _output(db, home, maker, member, table, now)
+            except (OSError, ValueError) as error:  # raised, it would fail this and every later tick
+                why = getattr(error, "strerror", None) or "its file is damaged"
+                detail = f"the table {table} cannot be read: {why}"
+                return halt(job, State.FAILED, Cause("table_missing", member.party, member.role, component, detail))
         else:
             maker, version = None, tables.current(db, table)
         if version:
@@ -67,7 +72,7 @@ def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Modul
     return gates.close(job, [TABLES], now) if missing or coming else gates.open(job, TABLES, now)
 
 
-def _maker(db: Database, job: Job, wanted: JobOutput) -> Job | None:
+def find_maker(db: Database, job: Job, wanted: JobOutput) -> Job | None:
     """Only a job's own initiator may have its outputs read again. To any other they do not exist."""
     earlier = jobs.load(db, [wanted.job_id]).get(wanted.job_id)
     known = earlier and earlier.coordinator == job.coordinator and earlier.plan.component(wanted.component)

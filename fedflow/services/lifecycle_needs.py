@@ -52,5 +52,5 @@ def _needs(site: Site, job: Job) -> Iterator[Need]:
     for _, _, table in prerequisites.unpinned(site.db, job, site.modules) if pins_later else ():
         if TABLES in job.status.gates:  # a tick finds and pins the version in two steps
             yield Need(job.id, "table", TableName(table.namespace, table.name))
-        if isinstance(table, JobOutput):
+        if isinstance(table, JobOutput) and prerequisites.find_maker(site.db, job, table):
             yield Need(job.id, "outputs", table.job_id)

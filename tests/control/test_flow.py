@@ -135,6 +135,32 @@ def test_another_initiator_cannot_have_a_jobs_output_read(sites, intersected):
     assert (cause["code"], cause["party_id"]) == ("table_missing", GUEST)
 
 
+def test_a_job_that_waits_for_another_initiators_output_does_not_keep_it_from_removal(sites):
+    guest, host = sites
+    kept = run(sites, intersecting("people"))["job_id"]
+    conf, dsl = reading(kept)
+    conf["initiator"] = {"role": "host", "party_id": HOST}
+    conf["job_parameters"]["common"]["wait_for_tables"] = True
+    own(conf, "host")["reader"] = {"table": {"namespace": "test", "name": "people"}}
+    waiting = submit(host, (conf, dsl))
+    wait_for_reason(guest, waiting, kept)
+    (verdict,) = guest.call("POST", "/jobs/remove", json={"jobs": [kept]})["items"]
+    host.call("POST", f"/jobs/{waiting}/stop")
+    assert verdict["done"], verdict["message"]
+
+
+def test_a_damaged_output_fails_the_job_that_was_to_read_it_and_no_other(sites):
+    guest, _ = sites
+    first = run(sites, intersecting("people"))["job_id"]
+    gate = submit(guest, probe_job(), held=True)
+    second = submit(guest, reading(first), after=gate)
+    (output,) = [path for path in guest.home.root.rglob("*.parquet") if {first, "intersection"} <= set(path.parts)]
+    output.write_bytes(b"not a table")
+    guest.call("POST", f"/jobs/{gate}/resume")
+    assert "its file is damaged" in finish([guest], second, "failed")["cause"]["message"]
+    run(sites, probe_job())
+
+
 def test_a_job_reads_the_output_of_the_one_that_it_follows(sites):
     guest, _ = sites
     first = submit(guest, intersecting("people"), held=True)
