@@ -18,7 +18,8 @@ _PATH = re.compile(rf"(?:({'|'.join(ROLES)})\[([0-9]{{1,4}})\]\.)?([\w-]+(?:\.[^
 def apply(conf: Json, values: Mapping[str, Any], components: Collection[str], root: str = "parameters") -> Json:
     """A copy of a valid conf. Raises Invalid for a bad path; the values are checked when the copy is planned."""
     found, changed = Findings(), deepcopy(conf)
-    for path, value in values.items():
+    # The narrower paths come last, or a wider one would undo them.
+    for path, value in sorted(values.items(), key=lambda item: ("[" in item[0], item[0].count("."))):
         if (match := _PATH.fullmatch(path)) is None:
             found.fault(f"{root}.{path}", 'must look like "lr.alpha", or "host[0].lr.alpha" for one member')
             continue

@@ -177,6 +177,14 @@ def test_defaults_spelt_out_and_parameters_of_a_task_that_is_off_change_nothing(
     assert changed_parameter(old, new, MODULES) is None
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_change_for_one_member_wins_over_one_for_all_in_either_order(order):
+    changes = [("host[0].reader.table.name", "own"), ("reader.table.name", "shared")]
+    _, new = changed("reader", dict(order(changes)))
+    names = {part.member.role: part.parameters["table"]["name"] for part in new.parts}
+    assert names == {"guest": "shared", "host": "own"}
+
+
 def test_a_changed_parameter_is_named_with_its_member():
     old, new = changed("reader", {"host[0].reader.table.name": "b"})
     assert definition(old, MODULES) != definition(new, MODULES)
