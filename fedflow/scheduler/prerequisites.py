@@ -52,7 +52,12 @@ def check_tables(db: Database, home: Home, job: Job, modules: Mapping[str, Modul
     for component, member, table in list(unpinned(db, job, modules)):
         if isinstance(table, JobOutput):
             maker = maker_of(db, job, table)
-            version = maker and _output(db, home, maker, member, table, now)
+            try:
+                version = maker and _output(db, home, maker, member, table, now)
+            except (OSError, ValueError) as error:  # raised, it would fail this and every later tick
+                why = getattr(error, "strerror", None) or "its file is damaged"
+                detail = f"the table {table} cannot be read: {why}"
+                return halt(job, State.FAILED, Cause("table_missing", member.party, member.role, component, detail))
         else:
             maker, version = None, tables.current(db, table)
         if version:
