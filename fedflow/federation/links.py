@@ -4,7 +4,6 @@ Both ends present their key in the TLS handshake, and it must be the very one on
 """
 
 import asyncio
-import itertools
 import logging
 import random
 import ssl
@@ -37,7 +36,7 @@ class Links:
         mailboxes: Mailboxes,
         on_message: Callable[[int, dict[str, Any]], None],
         on_change: Callable[[int], None],
-        peer_proxy: str | None = None,
+        peer_proxy: str | None,
     ) -> None:
         self.reachable: frozenset[int] = frozenset()
         self._home, self._mailboxes, self._on_message, self._on_change = home, mailboxes, on_message, on_change
@@ -60,12 +59,12 @@ class Links:
         )
 
     def set_cards(self, cards: dict[int, Card]) -> None:
-        self._follow_own_keys()
+        rotated = self._follow_own_keys()
         earlier, self._cards = self._cards, cards
         self._mailboxes.pinned_keys = {party: card.seal_key for party, card in cards.items()}
         for party in earlier.keys() | cards.keys():
             card = cards.get(party)
-            if card == earlier.get(party):
+            if card == earlier.get(party) and not rotated:
                 continue
             if dialler := self._diallers.pop(party, None):
                 dialler.cancel()
@@ -102,24 +101,23 @@ class Links:
         for connection in self._connections[party][-1:]:
             connection.carry(letter)
 
-    def _follow_own_keys(self) -> None:
-        """After a rotation nothing may rest on the old keys, so every connection is made anew."""
+    def _follow_own_keys(self) -> bool:
+        """Whether they have changed, so that every connection must be made anew."""
         try:
             text = identity.key_file(self._home).read_bytes()
-        except OSError:  # a standalone site has none
-            return
+        except OSError:  # a standalone site may have none
+            return False
         if text == self._own_keys:
-            return
+            return False
+        self._own_keys = text
         try:
             self._mailboxes.key = identity.seal_key(self._home)
             if self._accepting:
                 self._accepting.load_cert_chain(identity.key_file(self._home))
         except (OSError, Invalid) as error:
             log.error("This site's keys cannot be read: %s", error)
-        else:
-            for connection in itertools.chain(*self._connections.values()):
-                connection.close()
-        self._own_keys = text
+            return False
+        return True
 
     async def _keep_dialling(self, card: Card) -> None:
         party, pause = card.party_id, _FIRST_PAUSE

@@ -5,12 +5,10 @@ import base64
 import re
 import socket
 from dataclasses import dataclass, field
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_to_bytes, urlsplit
 
-from fedflow.spec.errors import Invalid
 from fedflow.spec.link_faults import LinkFault
 
-_URL = re.compile(r"http://(?:([^/?#\s]*)@)?(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]{1,253}):([0-9]{1,5})/?")
 _STATUS = re.compile(rb"HTTP/1\.[01] ([0-9]{3})\b")
 
 
@@ -22,17 +20,12 @@ class Proxy:
 
 
 def parse(url: str | None) -> Proxy | None:
-    """The error quotes nothing, since any part of a mistyped URL may be the password."""
+    """`url` is the setting, which has been checked."""
     if url is None:
         return None
-    found = _URL.fullmatch(url)
-    if not found or not 0 < int(found[3]) < 65536:
-        raise Invalid(
-            "peer_proxy must be http://HOST:PORT or http://USER:PASSWORD@HOST:PORT. "
-            "In the user and password, percent-encode spaces and each of / ? # %."
-        )
-    user, _, password = (found[1] or "").partition(":")
-    return Proxy(found[2].strip("[]"), int(found[3]), unquote_to_bytes(f"{user}:{password}") if found[1] else None)
+    parts = urlsplit(url)
+    credentials = unquote_to_bytes(f"{parts.username}:{parts.password or ''}") if parts.username else None
+    return Proxy(parts.hostname or "", parts.port or 80, credentials)
 
 
 async def tunnel(proxy: Proxy, address: str, deadline: float) -> socket.socket:

@@ -16,9 +16,9 @@ _LINKS_AT_ONCE = 16
 
 
 def examine(site: Site) -> list[Finding]:
-    own, database, health = home_checks.examine(site.home, site.settings), _database(site), site.health()
-    findings = [*own, database, _scheduler(health.problem)]
-    if any(f.level == "fault" and f.code in ("unreadable", "invalid") for f in own) or database.level == "fault":
+    health = site.health()
+    findings = [*home_checks.examine(site.home, site.settings), _database(site), _scheduler(health.problem)]
+    if any(finding.level == "fault" and finding.subject in ("keys", "database") for finding in findings):
         return findings + _links_unchecked(site.settings)
     return findings + _links(site, health)
 
@@ -88,6 +88,6 @@ def _links(site: Site, health: Health) -> list[Finding]:
 
 
 def _links_unchecked(chosen: settings.Settings) -> list[Finding]:
-    message, fix = "no link can be checked without the settings, keys and database", "Mend those, then check again."
+    message, fix = "no link can be checked without the keys and the database", "Mend those, then check again."
     unchecked = Finding(subject="link", level="warning", code="not_checked", message=message, fix=fix)
     return [] if chosen.standalone else [unchecked]

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from fedflow.federation import identity, proxy
+from fedflow.federation import identity
 from fedflow.home import Home
 from fedflow.spec.errors import Invalid
 from fedflow.spec.health import Finding
@@ -55,10 +55,6 @@ def _settings(settings: Settings) -> Iterator[Finding]:
     def fault(code: str, message: str, fix: str) -> Finding:
         return Finding(subject="settings", level="fault", code=code, message=message, fix=fix)
 
-    try:
-        proxy.parse(settings.peer_proxy)
-    except Invalid as error:
-        yield fault("invalid", "peer_proxy is not valid", error.message)
     for name, path in (("tls_certificate", settings.tls_certificate), ("tls_key", settings.tls_key)):
         if path and not os.access(path, os.R_OK):
             yield fault("invalid", f"{name} names {path}, which cannot be read", f"Correct {name}.")
