@@ -227,13 +227,3 @@ def test_a_peer_is_held_to_its_slots_and_its_queue_while_the_sites_own_jobs_run(
 
     guest.call("POST", f"/jobs/{large}/stop", json={"force": True})
     assert [guest.wait(job_id)["state"] for job_id in waiting] == ["success", "success"]
-
-
-def test_a_server_does_not_start_with_an_unknown_kind_among_forbidden_messages(tmp_path):
-    server = Server(tmp_path / "site", forbidden_messages="HeteroLR.score")
-    server.launch()
-    try:
-        assert server.process.wait(60) != 0
-    finally:
-        server.close()
-    assert 'did you mean "HeteroLR.scores"' in server.log.read_text()

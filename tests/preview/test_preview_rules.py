@@ -12,6 +12,7 @@ from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import Table
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.enrol import enrol
+from fedflow.server import site_process
 from fedflow.services import dry_run, parties, preview
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
@@ -160,3 +161,10 @@ def test_a_peer_at_its_cap_does_not_hold_up_a_peer_whose_turn_is_later():
         (1, False),
         (1, False),
     ]
+
+
+def test_a_site_does_not_start_with_an_unknown_kind_among_forbidden_messages(site):
+    settings = site.settings.model_copy(update={"forbidden_messages": ("tags", "Probe.ping", "HeteroLR.score")})
+    with pytest.raises(Invalid, match=r'did you mean "HeteroLR\.scores"') as refusal:
+        site_process.run(replace(site, settings=settings), lambda: pytest.fail("it started"))
+    assert len(refusal.value.faults) == 1
