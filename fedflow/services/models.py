@@ -58,14 +58,14 @@ def deploy(
     site: Site, model_id: str | None, version: str, components: Sequence[str] | None = None, dsl: object | None = None
 ) -> tuple[deployments.Deployment, Model]:
     """Make a new version that predicts with the given DSL, or with these components of the training job."""
-    model = find(site, model_id, version)
-    if model is None:
-        raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
-    if dsl is None:
-        dsl = planning.predict_dsl(model.trained, site.modules, components)
-    planning.check_predict_dsl(dsl, model.trained, site.modules)
-    assert isinstance(dsl, dict)  # or the check would have refused it
-    with site.db.writing():
+    with site.db.writing():  # so that no removal or rerun comes between
+        model = find(site, model_id, version)
+        if model is None:
+            raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
+        if dsl is None:
+            dsl = planning.predict_dsl(model.trained, site.modules, components)
+        planning.check_predict_dsl(dsl, model.trained, site.modules)
+        assert isinstance(dsl, dict)  # or the check would have refused it
         now = time.time()
         deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now)
         deployments.add(site.db, deployment)
