@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
-from fedflow.services import access, arguments, people, reads, references
+from fedflow.services import access, arguments, people, reads, references, tables
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.people import Role
@@ -144,6 +144,7 @@ def serve(site: Site, route: Route, /, **variables: str) -> Response:
         sent = {name: request.headers[name] for name in names if name in request.headers}
         given["headers"] = arguments.check(route.headers, sent, "header")
     if route.raw_body:
+        tables.refuse_oversize(site, request.content_length or 0)
         given["body"] = arguments.chunks(request.stream, request.content_length)
     elif route.method != "GET":
         values = arguments.read_json(request.stream, request.content_length)

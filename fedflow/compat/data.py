@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
 from flask import Response, request
@@ -24,6 +24,8 @@ _ENGINE = frozenset(
 # These only matter to the client. `file` is never opened: the site reads no path that a request names.
 _CLIENT = frozenset({"file", "conf_path", "verbose"})
 _INTAKE = {"head", "delimiter", "encoding", "id_column", "extend_sid", "decimal"}
+_FORM_BYTES = 2**20
+_ONE_FILE = "Send one file, as the part `file` of a multipart form. The site reads no file by its path."
 
 
 class Upload(arguments.Arguments):
@@ -65,10 +67,19 @@ class Upload(arguments.Arguments):
 
 def upload(site: Site) -> Response:
     """The file is converted at once, so the job that FATE's clients wait for has already succeeded."""
+    tables.refuse_oversize(site, (request.content_length or 0) - _FORM_BYTES)
     with ExitStack() as scratch:
+        opened: list[IO[bytes]] = []
+
+        def open_file(*_: object, **__: object) -> IO[bytes]:
+            if opened:  # each further part could be as large as an upload
+                raise Invalid(_ONE_FILE)
+            opened.append(scratch.enter_context(tables.scratch_file(site)))
+            return opened[0]
+
         parser = FormDataParser(
-            lambda *_, **__: scratch.enter_context(tables.scratch_file(site)),
-            max_form_memory_size=2**20,
+            open_file,
+            max_form_memory_size=_FORM_BYTES,
             max_form_parts=64,
             silent=False,
         )
@@ -79,7 +90,7 @@ def upload(site: Site) -> Response:
         except ValueError as error:
             raise Invalid(f"The upload is not a whole multipart form: {error}.") from None
         if len(files.getlist("file")) != 1 or len(files) != 1:
-            raise Invalid("Send one file, as the part `file` of a multipart form. The site reads no file by its path.")
+            raise Invalid(_ONE_FILE)
         values = arguments.once_each([*_query(), *form.items(multi=True)])
         given = arguments.check(Upload, {k: v for k, v in values.items() if k not in _ENGINE | _CLIENT}, "option")
         table = TableName(given.namespace, given.table_name)

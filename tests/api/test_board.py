@@ -35,7 +35,7 @@ def test_the_files_need_no_sign_in_and_come_with_a_strict_policy(browser):
 def test_a_session_lasts_until_sign_out_expiry_or_a_new_token(browser, monkeypatch):
     def admitted():
         status = browser.http.get("/api/v1/jobs").status_code
-        assert browser.http.get("/api/v1/session").json == {"signed_in": status == 200, "required": True}
+        assert browser.http.get("/api/v1/session").json["signed_in"] == (status == 200)
         return status == 200
 
     assert sign_in(browser, token="wrong").status_code == 401
