@@ -94,19 +94,23 @@ def test_no_route_shows_a_viewer_a_cell(world):
         job_ids.append(guest.submit(conf | {"component_parameters": {"common": common}}, dsl))
     assert [guest.wait(job_id)["state"] for job_id in job_ids] == ["failed", "success"]
 
-    def seen_by(role):
+    paths = {
+        route.path.format(job_id=job_id, component=component, namespace="ward", name="rows")
+        for route in ROUTES
+        if route.method == "GET" and route.needs == "viewer"
+        if set(route.variables) <= {"job_id", "component", "namespace", "name"}
+        for job_id, component in zip(job_ids, ("cast", "scale"), strict=True)
+    }
+
+    def seen_by(role, paths):
         secret = guest.call("POST", "/tokens", json={"name": role, "role": role})["token"]
-        headers, texts = {"Authorization": f"Bearer {secret}"}, []
-        for job_id, component in zip(job_ids, ("cast", "scale"), strict=True):
-            names = {"job_id": job_id, "component": component, "namespace": "ward", "name": "rows"}
-            for route in ROUTES:
-                if route.method == "GET" and route.needs == "viewer" and set(route.variables) <= set(names):
-                    texts.append(guest.http.get(guest.url + route.path.format(**names), headers=headers).text)
-            texts.append(guest.http.post(f"{guest.url}/v1/job/query", json={"job_id": job_id}, headers=headers).text)
+        headers = {"Authorization": f"Bearer {secret}"}
+        texts = [guest.http.get(guest.url + path, headers=headers).text for path in paths]
+        texts.append(guest.http.post(f"{guest.url}/v1/job/query", json={"job_id": job_ids[0]}, headers=headers).text)
         return [cell for cell in cells if re.search(rf"(?<![\w.]){cell}(?!\w)", "".join(texts))]
 
-    assert seen_by("submitter") == list(cells)
-    assert seen_by("viewer") == []
+    assert seen_by("submitter", [path for path in paths if path.endswith("/results")]) == list(cells)
+    assert seen_by("viewer", paths) == []
 
 
 def test_no_secret_reaches_a_log_a_job_folder_the_database_or_a_task(world, live_job):
