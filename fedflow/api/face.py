@@ -36,7 +36,7 @@ from fedflow.spec.errors import FedflowError
 from fedflow.spec.plan import Json
 
 
-@route("GET", "openapi.json")
+@route("GET", "openapi.json", needs="viewer")
 def get_openapi(_: Site) -> Json:
     """This document."""
     return openapi.document(ROUTES)

@@ -6,7 +6,7 @@ from fedflow.spec import conditions
 from fedflow.spec.job import Job, with_status
 from fedflow.spec.module import TableName
 from fedflow.spec.plan import Condition, SavedTable
-from fedflow.store import model_tags, tables
+from fedflow.store import grants, model_tags, tables
 from fedflow.store.database import Database
 
 
@@ -24,6 +24,8 @@ def _save(db: Database, home: Home, job: Job, saved: SavedTable, now: float) -> 
     table, source = TableName(saved.namespace, saved.name), f"{saved.source.component}.{saved.source.output}"
     if (output := find_output(job, saved.source, job.plan.initiator, "table")) is None:
         return f"The table {table} was not saved: {source} was not written."
+    if any(grant.names(table) and not grant.lapse(now) for grant in grants.listing(db)):  # only an admin shares rows
+        return f"The table {table} was not saved: another party has a grant on that name."
     try:
         tables.add(db, tables.from_output(home, home.root / output.path, table, job.id, now), replace=True)
     except OSError as error:

@@ -25,7 +25,6 @@ from fedflow.federation.links import Links
 from fedflow.federation.mailboxes import Mailboxes
 from fedflow.federation.questions import Questions
 from fedflow.home import publish
-from fedflow.scheduler import policy
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.refusals import Refusals
 from fedflow.scheduler.tick import Scheduler
@@ -45,7 +44,6 @@ STALL_SECONDS = 10.0
 
 def run(site: Site, pulse: Callable[[], None]) -> None:
     """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
-    policy.check_settings(site.settings, site.modules)
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
     ballast.drop_if_full(site.home)  # starting writes a few small files
     executor = LocalExecutor(site.home)

@@ -16,6 +16,7 @@ from typing import Any
 
 from fedflow.home import Home
 from fedflow.logs import start_logging
+from fedflow.scheduler import policy
 from fedflow.server import site_process, web
 from fedflow.server.app import create_app
 from fedflow.server.watchdog import Watchdog
@@ -37,6 +38,7 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
     os.umask(0o077)
     ballast.drop_if_full(home)  # even opening the database takes room
     site = Site.open(home, flags)
+    policy.check_settings(site.settings, site.modules)
     if not site.settings.standalone:
         parties.card(site)  # fails now, and clearly, if the keys are missing
     with _listen(site.settings) as listener:

@@ -17,6 +17,7 @@ public     POST    /api/v1/session
 public     GET     /board/<path:name>
 public     GET     /healthz
 public     GET     /index.html
+viewer     GET     /api/v1/openapi.json
 viewer     GET     /api/v1/approvals
 viewer     GET     /api/v1/approvals/<job_id>
 viewer     GET     /api/v1/events
@@ -91,7 +92,6 @@ admin      GET     /api/v1/doctor
 admin      POST    /api/v1/grants
 admin      DELETE  /api/v1/grants/<grant_id>
 admin      POST    /api/v1/jobs/remove
-admin      GET     /api/v1/openapi.json
 admin      POST    /api/v1/parties
 admin      DELETE  /api/v1/parties/<party_id>
 admin      PATCH   /api/v1/queue

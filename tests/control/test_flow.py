@@ -198,6 +198,13 @@ def test_a_job_reads_the_table_that_its_predecessor_saved_and_not_the_one_before
     assert host.get("/tables/test/monthly")["rows"] == 5
 
 
+def test_a_job_cannot_put_its_rows_under_a_name_that_a_peer_may_read(sites):
+    put_ids(sites[0], "shared", "e")
+    (remark,) = run(sites, intersecting("people", on_success=saving("shared")))["remarks"]
+    assert "not saved: another party has a grant" in remark
+    assert sites[0].get("/tables/test/shared")["rows"] == 1
+
+
 def test_a_job_that_fails_saves_nothing(sites):
     conf, dsl = intersecting("people", on_success=saving("unsaved"))
     dsl["components"]["probe"] = {"module": "Probe", "input": {"data": {"data": ["intersection.data"]}}}

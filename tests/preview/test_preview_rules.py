@@ -1,5 +1,6 @@
 """What needs no server: the preview's choices, a dry run's two ends, and the limits on ids and slots."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
@@ -12,7 +13,6 @@ from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import Table
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.enrol import enrol
-from fedflow.server import site_process
 from fedflow.services import dry_run, parties, preview
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
@@ -23,7 +23,7 @@ from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
 from fedflow.spec.planning import plan_job
 from fedflow.store import lineage
-from tests.sites import probe_job
+from tests.sites import Server, probe_job
 
 GUEST, HOST = Member("guest", 1), Member("host", 2)
 
@@ -163,8 +163,10 @@ def test_a_peer_at_its_cap_does_not_hold_up_a_peer_whose_turn_is_later():
     ]
 
 
-def test_a_site_does_not_start_with_an_unknown_kind_among_forbidden_messages(site):
-    settings = site.settings.model_copy(update={"forbidden_messages": ("tags", "Probe.ping", "HeteroLR.score")})
-    with pytest.raises(Invalid, match=r'did you mean "HeteroLR\.scores"') as refusal:
-        site_process.run(replace(site, settings=settings), lambda: pytest.fail("it started"))
-    assert len(refusal.value.faults) == 1
+def test_a_site_does_not_start_with_an_unknown_kind_among_forbidden_messages(tmp_path):
+    server = Server(tmp_path / "site", forbidden_messages="tags Probe.ping HeteroLR.score")
+    with closing(server):
+        server.launch()
+        assert server.process.wait(60) == 2
+    assert server.log.read_text().count("did you mean") == 1
+    assert 'did you mean "HeteroLR.scores"' in server.log.read_text()
