@@ -10,6 +10,7 @@ from gunicorn.app.base import BaseApplication
 from fedflow.services.site import Site
 
 THREADS = 16
+_DRAINED_BYTES = 2**16
 
 
 def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[], None]) -> None:
@@ -24,6 +25,7 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
         "loglevel": "warning",
         "control_socket_disable": True,
         "post_worker_init": lambda worker: in_worker(),
+        "pre_request": _close_after_large_body,
     }
 
     class Application(BaseApplication):  # type: ignore[misc]
@@ -35,3 +37,10 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
             return app
 
     Application().run()
+
+
+def _close_after_large_body(_: Any, request: Any) -> None:
+    """A refusal leaves the body unread. If much is left, gunicorn drops a connection that it said it would keep."""
+    headers = dict(request.headers)
+    if "TRANSFER-ENCODING" in headers or int(headers.get("CONTENT-LENGTH", 0)) > _DRAINED_BYTES:
+        request.force_close()
