@@ -13,14 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
-from fedflow.scheduler import attempts, on_success, permission, prerequisites, reuse
+from fedflow.scheduler import attempts, on_success, prerequisites, reuse
 from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
+from fedflow.scheduler.waiting import Waiting
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import APPROVAL, HELD, TABLES, Attempt, Exit, Job, Traffic
+from fedflow.spec.job import APPROVAL, HELD, Attempt, Exit, Job, Traffic
 from fedflow.spec.module import Module
 from fedflow.spec.states import State
 from fedflow.store import job_folders, jobs, lease, queue, scraps
@@ -46,6 +47,10 @@ class Scheduler:
     publish: Callable[[dict[str, Route], Load], None]  # tells the mailboxes and links where things stand
     _stored: dict[str, Job] = field(default_factory=dict)  # as last read or written; trusted while versions match
     _unlaunched: dict[AttemptKey, Exit] = field(default_factory=dict)
+    _waiting: Waiting = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._waiting = Waiting(self.db, self.home, self.settings, self.modules)
 
     def tick(self) -> bool:
         """Gives True if another tick should follow at once."""
@@ -63,7 +68,7 @@ class Scheduler:
             returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
             present, share = reachable - returning, self.settings.peer_slots
             world = World(now, slots, self.boot, present, unrenewed, controls.admits_until, peer_slots=share)
-            observed = (self._with_tables(self._with_exits(job, now), now) for job in current.values())
+            observed = self._waiting.release((self._with_exits(job, now) for job in current.values()), now)
             after = self._store(before, decide(reuse.choose(self.db, self.modules, observed), world), now)
         except jobs.Stale:  # a user changed a job meanwhile
             return True
@@ -104,12 +109,6 @@ class Scheduler:
                     released = prerequisites.check_earlier_job(self.db, job, now)
                     released = prerequisites.check_tables(self.db, self.home, released, self.modules, now)
                     jobs.save(self.db, job, released, now)
-
-    def _with_tables(self, job: Job, now: float) -> Job:
-        if not job.status.gates & {TABLES, APPROVAL} or job.status.phase != "active":
-            return job
-        job = permission.check(self.db, self.settings, self.modules, job, now)
-        return prerequisites.check_tables(self.db, self.home, job, self.modules, now)
 
     def _with_exits(self, job: Job, now: float) -> Job:
         for key, attempt in _running(job):

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+from peewee import SQL, fn
+
 from fedflow.spec.grants import Grant, Standing
 from fedflow.spec.job import Job
 from fedflow.spec.module import TableName
 from fedflow.store.database import Database
-from fedflow.store.schema import GrantRow, GrantUseRow, JobRow
+from fedflow.store.schema import GrantRow, GrantUseRow, JobRow, TableVersionRow
 
 
 def put(db: Database, grant: Grant) -> None:
@@ -57,6 +59,14 @@ def peers_open_jobs(db: Database) -> list[str]:
     """Oldest first."""
     query = JobRow.select(JobRow.id).where(JobRow.phase == "active", JobRow.party != JobRow.coordinator)
     return [row["id"] for row in db.rows(query.order_by(JobRow.created, JobRow.id))]
+
+
+def stamp(db: Database) -> tuple[object, ...]:
+    """It changes with each new grant and each new version of a table."""
+    versions = TableVersionRow.select(
+        fn.COUNT(SQL("*")).alias("total"), fn.MAX(TableVersionRow.created).alias("newest")
+    )
+    return db.count(GrantRow.select()), *db.rows(versions)[0].values()
 
 
 def rely(db: Database, job: Job, chosen: Mapping[TableName, Grant]) -> None:
