@@ -34,6 +34,6 @@ def parse(text: bytes | bytearray) -> dict[str, Any]:
         raise FrameError("a frame's header is not JSON") from error
     if not isinstance(header, dict) or not isinstance(header.get("op"), str):
         raise FrameError("a frame's header has no op")
-    if limits.is_deeper(header, limits.MAX_JSON_DEPTH):
-        raise FrameError(f"a frame's header is nested over {limits.MAX_JSON_DEPTH} levels deep")
+    if limits.is_deeper(header, limits.MAX_HEADER_DEPTH):
+        raise FrameError(f"a frame's header is nested over {limits.MAX_HEADER_DEPTH} levels deep")
     return header

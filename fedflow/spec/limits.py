@@ -2,7 +2,7 @@
 
 MAX_JSON_BYTES = 8 * 2**20  # of a request
 MAX_JSON_VALUES = 100_000
-MAX_JSON_DEPTH = 64  # of a request or a frame's header, which wrap the documents
+MAX_JSON_DEPTH = 64  # a request wraps the documents
 MAX_DOCUMENT_DEPTH = 32  # of a conf or a DSL
 MAX_KEY_LENGTH = 1000
 MAX_FAULTS = 100  # reading stops there
@@ -18,6 +18,7 @@ MAX_ATTEMPTS = 20_000  # that a peer may order or report for one job
 
 MAX_HEADER_BYTES = 32 * 2**20  # a frame's header holds a peer's plan, snapshot, report or question
 MAX_HEADER_VALUES = 1_000_000
+MAX_HEADER_DEPTH = 256  # generous, because a job that is too deep costs only that job, and this costs the link
 
 
 def count_values(text: bytes | bytearray) -> int:

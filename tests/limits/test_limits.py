@@ -114,7 +114,7 @@ def test_a_peers_plan_obeys_the_same_limits():
 def test_a_frame_past_a_limit_is_refused():
     with pytest.raises(frames.FrameError, match="bytes"):
         frames.sizes(frames.PREFIX.pack(limits.MAX_HEADER_BYTES + 1, 0))
-    for value, words in (("[" + "0," * limits.MAX_HEADER_VALUES + "0]", "values"), ("[" * 65 + "]" * 65, "levels")):
+    for value, words in (("[" + "0," * limits.MAX_HEADER_VALUES + "0]", "values"), ("[" * 257 + "]" * 257, "levels")):
         with pytest.raises(frames.FrameError, match=words):
             frames.parse(f'{{"op": "report", "a": {value}}}'.encode())
 
