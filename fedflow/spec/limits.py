@@ -1,5 +1,7 @@
 """Fixed limits on what a user or a peer may send. Each is far above real use, and bounds what refusing it costs."""
 
+from pydantic_core import to_json
+
 MAX_JSON_BYTES = 8 * 2**20  # of a request
 MAX_JSON_VALUES = 100_000
 MAX_JSON_DEPTH = 64  # a request wraps the documents
@@ -49,4 +51,11 @@ def parameter_excess(size: int, values: int) -> str | None:
     if size > MAX_PARAMETER_BYTES or values > MAX_PARAMETER_VALUES:
         most = f"{MAX_PARAMETER_BYTES // 2**20} MB and {MAX_PARAMETER_VALUES:,} values"
         return f"a job's parameters may have at most {most}, counted once for each member that gets them"
+    return None
+
+
+def document_excess(*documents: object) -> str | None:
+    """Of a peer's conf and DSLs. They get some room, because its site has rearranged what its user wrote."""
+    if is_deeper(list(documents), MAX_JSON_DEPTH) or count_values(to_json(documents)) > MAX_PARAMETER_VALUES * 2:
+        return f"a job's documents may have at most {MAX_JSON_DEPTH} levels and {MAX_PARAMETER_VALUES * 2:,} values"
     return None
