@@ -8,13 +8,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from fedflow.federation import identity, rotation
 from fedflow.home import publish
 from fedflow.services import audit_proof
-from fedflow.services.audit_proof import CHECKPOINT, Mark, Verdict
+from fedflow.services.audit_proof import CHECKPOINT, START, Mark, Verdict
 from fedflow.services.site import Site
 from fedflow.store import audit, lease
 
 
 def sign_due(site: Site, epoch: int, now: float) -> None:
-    if audit.head(site.db) not in ((0, audit.FIRST_DIGEST), _last_signed(site)):
+    if audit.head(site.db) not in (START, _last_signed(site)):
         sign(site, now, epoch)
 
 

@@ -30,6 +30,9 @@ class Mark(NamedTuple):
     digest: str
 
 
+START = Mark(0, FIRST_DIGEST)
+
+
 class Fault(NamedTuple):
     entry: int  # the first that cannot be trusted
     kind: FaultKind
@@ -73,7 +76,7 @@ def verify(lines: Iterable[bytes], earlier: Mark | None = None, known_key: str |
 class _Walk:
     earlier: Mark | None
     known_key: str | None
-    head: Mark = Mark(0, FIRST_DIGEST)
+    head: Mark = START
     keys: list[str] = field(default_factory=list)
     checkpoints: set[Mark] = field(default_factory=set)
     signed: int = 0  # the newest checkpoint

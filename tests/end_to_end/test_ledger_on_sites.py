@@ -44,7 +44,7 @@ def test_both_ends_agree_on_each_run_and_the_ledger_outlives_its_job(sites, tmp_
     first, second = letters(guest, job_id), letters(guest, job_id, run=1)
     assert (first, second) == (letters(host, job_id), letters(host, job_id, run=1))
     ping, again = first["ping", "guest"], second["ping", "guest"]
-    sent = guest.attempts(job_id, "probe_0")[0]["cost"]["sent_bytes"]
+    sent = guest.attempts(job_id, "probe_0")[0]["sent_bytes"]
     assert (ping["messages"], ping["bytes"], ping["reveals"]) == (3, sent, "random bytes")
     assert again["messages"] == 3
     assert again["digest"] != ping["digest"]
@@ -56,7 +56,7 @@ def test_both_ends_agree_on_each_run_and_the_ledger_outlives_its_job(sites, tmp_
         for action in ("job.submit", "job.rerun"):
             assert site.get("/audit", action=action)["items"][0]["details"]["job_id"] == job_id
     assert ping["digest"] in json.dumps(guest.get("/audit", action="ledger.close"))
-    guest.call("DELETE", f"/jobs/{job_id}")
+    guest.call("POST", "/jobs/remove", json={"jobs": [job_id]})
     assert not guest.job(job_id)
     assert letters(guest, job_id) == first
     shown = fedflow("ledger", job_id, "--party", host.party, "--home", guest.home.root)

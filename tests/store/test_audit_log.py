@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -56,7 +57,7 @@ def cut(rows):
 
 def recompute(rows):
     edit(rows)
-    for before, row in zip(rows, rows[1:], strict=False):
+    for before, row in pairwise(rows):
         row["digest"] = stored.chain(before["digest"], row["entry"])
 
 
