@@ -11,6 +11,9 @@ const HEADERS = { "X-Requested-With": "fedflow" };
 /** Fires "away" when the server does not answer, "answered" when it does, and "signed-out" on a 401. */
 export const connection = new EventTarget();
 
+/** Fires "changed", so that the frame reads its count of approvals and its warnings again. */
+export const announce = () => connection.dispatchEvent(new Event("changed"));
+
 /** `status` is 0 when the server did not answer. */
 export class ApiError extends Error {
   constructor(status, { code, message, faults = [] }) {

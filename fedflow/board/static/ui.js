@@ -3,5 +3,5 @@ import htm from "./vendor/htm.js";
 import { h } from "./vendor/preact.js";
 
 export const html = htm.bind(h);
-export { Fragment, render } from "./vendor/preact.js";
+export { createContext, Fragment, render } from "./vendor/preact.js";
 export * from "./vendor/preact-hooks.js";

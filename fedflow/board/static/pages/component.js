@@ -1,6 +1,7 @@
 // One component of a job, on one member, in one attempt.
 
 import { useApi } from "../api.js";
+import { Only, useRole } from "../role.js";
 import { link, setQuery } from "../router.js";
 import { html, useEffect } from "../ui.js";
 import { Card, Facts } from "../widgets/card.js";
@@ -14,12 +15,12 @@ import { Log } from "./component/log.js";
 import { Model, Rows } from "./component/outputs.js";
 import { Parameters, Reported } from "./component/reported.js";
 
-/** A view gets {path, choice, task, detail, ended, query}. Only a `local` one needs the task's files. */
+/** A view gets {path, choice, task, detail, ended, query}. Only a `local` one needs the task's files. `rows` says why a viewer does not see it. */
 const TABS = [
   { id: "results", label: "Results", view: Reported, local: true },
-  { id: "log", label: "Log", view: Log, local: true },
-  { id: "output", label: "Output", view: Rows, local: true },
-  { id: "model", label: "Model", view: Model, local: true },
+  { id: "log", label: "Log", view: Log, local: true, rows: "A log can hold rows, so it is" },
+  { id: "output", label: "Output", view: Rows, local: true, rows: "Rows are" },
+  { id: "model", label: "Model", view: Model, local: true, rows: "A model can reveal rows, so it is" },
   { id: "parameters", label: "Parameters", view: Parameters },
 ];
 
@@ -68,7 +69,8 @@ function Task({ path, job, component, task, attempt, query }) {
   const detail = useApi(path, choice, { every: (data) => (over(data) ? null : 1000), exact: true });
   const tabs = TABS.filter((tab) => !tab.local || (task.local && attempt.state !== "skipped"));
   const named = (id) => tabs.find((tab) => tab.id === id);
-  const tab = named(query.tab) ?? (attempt.state === "failed" ? named("log") : null) ?? tabs[0];
+  const submitter = useRole("submitter");
+  const tab = named(query.tab) ?? (attempt.state === "failed" && submitter ? named("log") : null) ?? tabs[0];
   const known = (label, value, format) => value !== null && [label, format(value)];
   const facts = [
     ["Module", task.module],
@@ -84,7 +86,10 @@ function Task({ path, job, component, task, attempt, query }) {
   return html`<${Notes} ...${{ job, component, task, attempt }} />
     <${Card}><${Facts} facts=${facts} /><//>
     <${Tabs} tabs=${tabs} current=${tab.id} />
-    <${tab.view} ...${{ path, choice, task, detail, ended, query }} />`;
+    ${tab.rows && !submitter
+      ? html`<${Card}><${Only} role="submitter" what=${tab.rows} /><//>`
+      : html`<${tab.view} ...${{ path, choice, task, detail, ended, query }} />`}
+    ${tab.id === "results" && !submitter && html`<p class="muted">Curves and grids that could reveal rows are left out for a viewer.</p>`}`;
 }
 
 function Notes({ job, component, task, attempt: { attempt, state, cause, started_at } }) {

@@ -1,5 +1,6 @@
-// One job: its state, graph, parties, input tables and timeline.
+// One job: its state, graph, parties, input tables and timeline; what it sends, and what it has sent.
 import { useApi } from "../api.js";
+import { useRole, useSession } from "../role.js";
 import { link } from "../router.js";
 import { html } from "../ui.js";
 import { Card, Facts } from "../widgets/card.js";
@@ -7,8 +8,12 @@ import { DataTable } from "../widgets/data-table.js";
 import { formatCount, formatDuration, formatTime } from "../widgets/formats.js";
 import { Graph } from "../widgets/graph.js";
 import { JobLink, JobState, Tags } from "../widgets/job.js";
+import { Ledgers } from "../widgets/ledgers.js";
 import { Empty, Loaded, Notice } from "../widgets/loaded.js";
+import { parseOffset } from "../widgets/pager.js";
+import { JobPreview } from "../widgets/preview.js";
 import { hasEnded, jobPace, State } from "../widgets/state.js";
+import { Tabs } from "../widgets/tabs.js";
 import { Actions } from "./job/actions.js";
 import { Events } from "./job/events.js";
 import { Timeline } from "./job/timeline.js";
@@ -18,12 +23,14 @@ const ENDINGS = { canceled: "Stopped", timeout: "Timed out" };
 function Cause({ job }) {
   const { party_id, role, component, message, advice } = job.cause;
   const local = job.parties.some((party) => party.party_id === party_id && party.local);
+  const submitter = useRole("submitter");
   const log = link("/details", { job_id: job.job_id, role, party_id, component, tab: "log" });
   return html`<${Notice} kind=${job.state === "canceled" ? "info" : "error"}>
     <h2>${ENDINGS[job.state] ?? "Failed"}${component && ` in ${component}`} at party ${party_id}${role && ` (${role})`}</h2>
     <p class="cause-message">${message}</p>
     <p><strong>What to do:</strong> ${advice}</p>
     ${component &&
+    (submitter || !local) &&
     html`<p>${local ? html`<a href=${log}>Read the log</a>` : `The log is at party ${party_id}'s site: ask its operator.`}</p>`}
   <//>`;
 }
@@ -70,19 +77,9 @@ const TABLE_COLUMNS = [
   { label: "Rows", numeric: true, cell: (table) => formatCount(table.rows) },
 ];
 
-function Overview({ job, query, reload }) {
+function Overview({ job, query }) {
   const linkTo = (component) => link("/details", { job_id: job.job_id, role: query.role, party_id: query.party_id, component });
   return html`
-    <div class="page-head">
-      <div class="row job-title">
-        <h1>Job ${job.name ?? html`<span class="mono">${job.job_id}</span>`}</h1>
-        <span role="status" aria-label="State of the job"><${JobState} job=${job} /></span>
-      </div>
-      <${Actions} job=${job} reload=${reload} />
-    </div>
-    ${job.cause && html`<${Cause} job=${job} />`}
-    ${job.reason && html`<${Notice} kind="warning"><strong>Not moving:</strong> ${job.reason}<//>`}
-    ${job.remarks.length > 0 && html`<${Notice}><h2>On success</h2>${job.remarks.map((remark) => html`<p>${remark}</p>`)}<//>`}
     <${Summary} job=${job} />
     <div class="job-columns">
       <${Card} flush title="Components" actions=${html`<span class="muted">Open one for its results and log</span>`}>
@@ -101,7 +98,43 @@ function Overview({ job, query, reload }) {
     <${Events} job=${job} query=${query} />`;
 }
 
-export default function Job({ query }) {
+const Sends = ({ job, site }) => html`<${JobPreview} jobId=${job.job_id} own=${site?.party_id} />`;
+const Sent = ({ job, query }) => html`<${Ledgers} filter=${{ job_id: job.job_id }} offset=${parseOffset(query.offset)}
+  empty="Nothing of this job has crossed the site's boundary." />`;
+
+const TABS = [
+  { id: "overview", label: "Overview", view: Overview },
+  { id: "preview", label: "What it sends", view: Sends },
+  { id: "ledger", label: "Ledger", view: Sent, paired: true },
+];
+
+function Reason({ job: { job_id, reason } }) {
+  const asked = reason.startsWith("waiting for this site's approval");
+  return html`<${Notice} kind="warning">
+    <strong>Not moving:</strong> ${asked ? html`waiting for this site's approval. <a href=${link("/approvals", { job_id })}>See what it asks for</a>.` : reason}
+  <//>`;
+}
+
+function Sections({ job, query, site, reload }) {
+  const paired = useSession().required;
+  const tabs = TABS.filter((tab) => paired || !tab.paired);
+  const tab = tabs.find(({ id }) => id === query.tab) ?? tabs[0];
+  return html`
+    <div class="page-head">
+      <div class="row job-title">
+        <h1>Job ${job.name ?? html`<span class="mono">${job.job_id}</span>`}</h1>
+        <span role="status" aria-label="State of the job"><${JobState} job=${job} /></span>
+      </div>
+      <${Actions} job=${job} reload=${reload} />
+    </div>
+    ${job.cause && html`<${Cause} job=${job} />`}
+    ${job.reason && html`<${Reason} job=${job} />`}
+    ${job.remarks.length > 0 && html`<${Notice}><h2>On success</h2>${job.remarks.map((remark) => html`<p>${remark}</p>`)}<//>`}
+    <${Tabs} tabs=${tabs} current=${tab.id} />
+    <${tab.view} ...${{ job, query, site }} />`;
+}
+
+export default function Job({ query, site }) {
   const id = /^\d+$/.test(query.job_id) ? query.job_id : null;
   const job = useApi(id && `/jobs/${id}`, {}, { every: jobPace });
   if (!id || job.error?.status === 404) {
@@ -110,5 +143,5 @@ export default function Job({ query }) {
         ${id ? `This site has no job ${id}.` : "The address has no job id."} <a href=${link("/history")}>See the jobs</a>.
       <//>`;
   }
-  return html`<${Loaded} result=${job}>${(data) => html`<${Overview} job=${data} query=${query} reload=${job.reload} />`}<//>`;
+  return html`<${Loaded} result=${job}>${(data) => html`<${Sections} job=${data} query=${query} site=${site} reload=${job.reload} />`}<//>`;
 }

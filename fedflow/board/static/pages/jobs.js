@@ -1,9 +1,11 @@
 // The list of jobs: all of them at /history, and those that have not ended at /running.
 import { useApi } from "../api.js";
+import { useRole } from "../role.js";
 import { link, setQuery } from "../router.js";
-import { html, useEffect, useLayoutEffect, useRef, useState } from "../ui.js";
+import { html, useState } from "../ui.js";
 import { Card } from "../widgets/card.js";
 import { DataTable } from "../widgets/data-table.js";
+import { ChosenFilter, TypedFilter } from "../widgets/filters.js";
 import { formatDuration, formatModules, formatTime } from "../widgets/formats.js";
 import { JobName, JobState } from "../widgets/job.js";
 import { Loaded } from "../widgets/loaded.js";
@@ -14,35 +16,7 @@ import { Comparing, parseChosen, tickColumn } from "../widgets/ticking.js";
 import { Outcomes, TickedActions } from "./jobs/ticked.js";
 
 const LIMIT = 25;
-const TYPING_PAUSE_MS = 250;
 const FILTERS = ["search", "state", "job_type", "tag", "initiator"];
-
-/** A field for one part of the query. Refining a value adds no step for the back button. */
-function TypedFilter({ name, value = "", label, ...attributes }) {
-  const field = useRef();
-  const timer = useRef();
-  useLayoutEffect(() => {
-    if (field.current.value.trim() !== value && !timer.current) field.current.value = value;
-  }, [value]);
-  useEffect(() => () => clearTimeout(timer.current), []);
-  function typed() {
-    clearTimeout(timer.current);
-    timer.current = setTimeout(() => {
-      timer.current = null;
-      const text = field.current.value.trim();
-      if (field.current.validity.valid) setQuery({ [name]: text, offset: null }, { replace: Boolean(value && text) });
-    }, TYPING_PAUSE_MS);
-  }
-  return html`<input ref=${field} name=${name} aria-label=${label} autocomplete="off" onInput=${typed} ...${attributes} />`;
-}
-
-function ChosenFilter({ name, value = "", label, options }) {
-  const choose = (event) => setQuery({ [name]: event.target.value, offset: null });
-  return html`<select aria-label=${label} value=${value} onChange=${choose}>
-    <option value="">Any ${label.toLowerCase()}</option>
-    ${[...new Set([...options, value])].filter(Boolean).map((option) => html`<option value=${option}>${option}</option>`)}
-  </select>`;
-}
 
 function Filters({ query, states }) {
   return html`<div class="row job-filters" role="search">
@@ -110,9 +84,12 @@ export default function Jobs({ path, query }) {
   }
   const onSort = (key) => setQuery({ sort: key, order: key === sort && order === "desc" ? "asc" : "desc", offset: null });
 
+  const submitter = useRole("submitter");
+  const uses = useRole("admin") ? "compare, stop or remove them" : submitter ? "compare or stop them" : "compare them";
   const submit = html`<a href=${link("/submit")}>Submit a job</a>`;
   let empty = html`No jobs yet. ${submit}, starting from an example if you like.`;
   if (running) empty = html`Nothing is running or waiting. ${submit}, or <a href=${link("/history")}>see past jobs</a>.`;
+  if (!submitter) empty = running ? "Nothing is running or waiting." : "No jobs yet.";
   if (FILTERS.some((name) => query[name])) {
     empty = html`No job matches. <a href=${link(path, { chosen: query.chosen })}>Clear the filters</a>.`;
   }
@@ -120,9 +97,9 @@ export default function Jobs({ path, query }) {
     <div class="page-head">
       <h1>${running ? "Running and waiting jobs" : "Job history"}</h1>
       <div class="row">
-        <${Comparing} chosen=${chosen} hint="Tick jobs to compare, stop or remove them." />
+        <${Comparing} chosen=${chosen} hint="Tick jobs to ${uses}." />
         <${TickedActions} chosen=${chosen} onDone=${onDone} />
-        <a class="button primary" href=${link("/submit")}>New job</a>
+        ${submitter && html`<a class="button primary" href=${link("/submit")}>New job</a>`}
       </div>
     </div>
     ${outcomes && html`<div role="status"><${Outcomes} outcomes=${outcomes} onClose=${() => setOutcomes()} /></div>`}

@@ -1,12 +1,16 @@
-import { useApi } from "../api.js";
-import { setQuery } from "../router.js";
-import { html } from "../ui.js";
+import { announce, send, useApi } from "../api.js";
+import { Only, useRole } from "../role.js";
+import { link, setQuery } from "../router.js";
+import { html, useState } from "../ui.js";
 import { Card, Facts } from "../widgets/card.js";
+import { Confirm } from "../widgets/confirm.js";
 import { DataTable } from "../widgets/data-table.js";
+import { formatAmount } from "../widgets/formats.js";
 import { Icon } from "../widgets/icon.js";
-import { Loaded } from "../widgets/loaded.js";
+import { Loaded, Notice } from "../widgets/loaded.js";
 import { Pager, parseOffset } from "../widgets/pager.js";
 import { State } from "../widgets/state.js";
+import { Doctor } from "./parties/doctor.js";
 
 const LIMIT = 50;
 
@@ -20,7 +24,7 @@ function Health({ link }) {
 }
 
 const COLUMNS = [
-  { label: "Party", cell: (party) => html`<strong>${party.party_id}</strong>` },
+  { label: "Party", cell: (party) => html`<a href=${link("/ledger", { party_id: party.party_id })} title="Its ledger"><strong>${party.party_id}</strong></a>` },
   { label: "Link", cell: (party) => html`<${Health} link=${party.link} />` },
   { label: "Latency", numeric: true, cell: (party) => latency(party.link) },
   { label: "Free slots", numeric: true, cell: (party) => freeSlots(party.link) },
@@ -41,6 +45,12 @@ function Pairing({ standalone }) {
 
 function OwnCard({ site }) {
   const own = useApi("/site/card");
+  const [rotated, setRotated] = useState(false);
+  async function rotate() {
+    await send("POST", "/site/rotate");
+    setRotated(true);
+    own.reload();
+  }
   const download =
     own.data &&
     html`<a class="button" download="party-${site.party_id}.json"
@@ -52,8 +62,20 @@ function OwnCard({ site }) {
     ["Version", site.version],
     ["Fingerprint", html`<code>${fingerprint}</code>`],
   ];
-  return html`<${Card} title="This site" actions=${download}>
-    <${Loaded} result=${own}>${(data) => html`<${Facts} facts=${facts(data)} />`}<//>
+  const actions = html`${download}<${Only} role="admin">
+    <${Confirm} danger label="Rotate the key…" title="Give this site a new key?" confirm="Rotate the key" onConfirm=${rotate}>
+      Every link goes down, and stays down until that party has added this site's new card. The old key cannot be brought back.
+    <//>
+  <//>`;
+  return html`<${Card} title="This site" actions=${actions}>
+    <div class="stack">
+      ${rotated &&
+      html`<div role="status"><${Notice} kind="warning">
+        <strong>This site has a new key.</strong> Send each party the new card, to add with <code>fedflow party add FILE --replace</code>,
+        and compare the fingerprint by another channel.
+      <//></div>`}
+      <${Loaded} result=${own}>${(data) => html`<${Facts} facts=${facts(data)} />`}<//>
+    </div>
   <//>`;
 }
 
@@ -61,9 +83,29 @@ function Paired({ site, offset }) {
   const parties = useApi("/parties", { offset, limit: LIMIT }, { every: 2000, keep: true });
   const empty = "No party is paired with this site yet. To run jobs with one, follow the steps below.";
   const anyDown = parties.data?.items.some((party) => !party.link.up);
-  return html`<${Card} title="Links" flush class="parties">
+  const admin = useRole("admin");
+  const [removed, setRemoved] = useState();
+  async function remove(id) {
+    setRemoved(await send("DELETE", `/parties/${id}`));
+    announce();
+    parties.reload();
+  }
+  const removing = {
+    label: html`<span class="visually-hidden">Actions</span>`,
+    numeric: true,
+    cell: ({ party_id: id }) =>
+      html`<${Confirm} danger label="Remove" title="Remove party ${id}?" confirm="Remove the party" onConfirm=${() => remove(id)}>
+        Its link closes, the open jobs that it is in are canceled, and its grants are revoked. Pairing again does not bring them back.
+      <//>`,
+  };
+  const columns = admin ? [...COLUMNS, removing] : COLUMNS;
+  return html`${removed &&
+    html`<div role="status"><${Notice} kind="success">
+      Removed party ${removed.party_id}. That ended ${formatAmount(removed.ended_jobs.length, "job")} and revoked ${formatAmount(removed.revoked_grants.length, "grant")}.
+    <//></div>`}
+    <${Card} title="Links" flush class="parties">
       <${Loaded} result=${parties} empty=${empty} isEmpty=${(page) => page.total === 0}>
-        ${(page) => html`<${DataTable} label="Links" columns=${COLUMNS} rows=${page.items} rowKey=${(party) => party.party_id} />
+        ${(page) => html`<${DataTable} label="Links" columns=${columns} rows=${page.items} rowKey=${(party) => party.party_id} />
           ${(page.total > LIMIT || offset > 0) &&
           html`<${Pager} total=${page.total} offset=${offset} limit=${LIMIT} onChange=${(to) => setQuery({ offset: to || null })} />`}`}
       <//>
@@ -95,5 +137,6 @@ export default function Parties({ query, site }) {
   return html`<h1>Parties</h1>
     <${Loaded} result=${{ data: site }}>
       ${() => html`<${site.party_id === null ? Standalone : Paired} site=${site} offset=${parseOffset(query.offset)} />`}
-    <//>`;
+    <//>
+    <${Only} role="admin"><${Doctor} /><//>`;
 }

@@ -21,13 +21,13 @@ function Controls({ queue, reload }) {
   const change = (body) => send("PATCH", "/queue", body).then(reload);
   const others = Object.entries(MODES).filter(([mode]) => mode !== queue.mode);
   return html`<div class="row" role="group" aria-label="Actions">
-    <${Confirm} label="Change slots" title="Change the slots" confirm="Save"
+    <${Confirm} needs="admin" label="Change slots" title="Change the slots" confirm="Save"
       onConfirm=${({ slots }) => change({ slots: slots ? Number(slots) : null })}>
       <${Field} name="slots" label="Slots" type="number" min="1" defaultValue=${queue.slots}
         hint="Running jobs keep theirs. Leave it empty to go back to the site's setting." />
     <//>
     ${others.map(
-      ([mode, { verb, effect }]) => html`<${Confirm} key=${mode} label=${verb} class=${mode === "open" ? "primary" : ""}
+      ([mode, { verb, effect }]) => html`<${Confirm} key=${mode} needs="admin" label=${verb} class=${mode === "open" ? "primary" : ""}
         title="${verb} the queue?" confirm="${verb} the queue" onConfirm=${() => change({ mode })}>${effect}<//>`,
     )}
   </div>`;

@@ -34,7 +34,8 @@ export default function SignIn({ path, query, admitted, onSignedIn }) {
         <label class="field">Token <input name="token" type="password" autocomplete="current-password" required /></label>
         <button class="primary">Sign in</button>
         <p class="muted">
-          The token is in <code>keys/api.token</code>, in the site's home. On the site's machine,${" "}
+          An admin of this site can make you a token. The operator's is in <code>keys/api.token</code>, in the site's
+          home. On the site's machine,${" "}
           <code>fedflow board</code> opens this dashboard signed in.
         </p>
       </form>

@@ -4,6 +4,7 @@ import { Notice, Refusal } from "../widgets/loaded.js";
 import { State } from "../widgets/state.js";
 import { requestBody, useCheck } from "./submit/checking.js";
 import { useDraft } from "./submit/draft.js";
+import { DryRun, useDryRun } from "./submit/dry-run.js";
 import { Editor } from "./submit/editor.js";
 import { Options, optionsBody } from "./submit/options.js";
 import { Sources } from "./submit/sources.js";
@@ -28,11 +29,12 @@ function Verdict({ state, remarks }) {
   return html`<span role="status"><${State} state=${look} label=${words.filter(Boolean).join(", ")} /></span>`;
 }
 
-export default function Submit({ query }) {
+export default function Submit({ query, site }) {
   const draft = useDraft();
   const [round, setRound] = useState(0);
   const check = useCheck(draft, round);
   const [{ busy, error, key }, setStage] = useState({});
+  const [dryRun, startDryRun] = useDryRun(draft);
   const button = useRef();
   const checkAgain = () => setRound((count) => count + 1);
 
@@ -55,6 +57,7 @@ export default function Submit({ query }) {
       <h1>Submit a job</h1>
       <div class="row">
         <${Verdict} ...${check} />
+        <button disabled=${dryRun.busy || check.state !== "valid"} onClick=${startDryRun}>Dry run</button>
         <button ref=${button} class="primary" disabled=${busy || check.state !== "valid"} onClick=${submit}>Submit</button>
       </div>
     </div>
@@ -63,6 +66,7 @@ export default function Submit({ query }) {
     ${check.error?.status > 0 && html`<${Refusal} title="The job could not be checked." error=${check.error} />`}
     ${!draft.kept && html`<${Notice} kind="warning">The browser has no room for this draft, so a reload will lose it.<//>`}
     <${Options} options=${draft.options} onChange=${draft.setOptions} />
+    <${DryRun} ...${dryRun} own=${site?.party_id} />
     <div class="columns">
       ${EDITORS.map(
         ({ document, ...labels }) => html`<${Editor} key=${document} ...${labels} text=${draft[document]}

@@ -1,16 +1,18 @@
+import { useRole } from "../role.js";
 import { html, useState } from "../ui.js";
 import { Dialog } from "./dialog.js";
 import { Refusal } from "./loaded.js";
 
-function Choice({ confirm, danger, onConfirm, close, children }) {
+/** The form of a dialog. `onConfirm` also gets the FormData, for names that repeat. */
+export function Choice({ confirm, danger, onConfirm, close, children }) {
   const [{ busy, error }, setProgress] = useState({});
   async function proceed(event) {
     event.preventDefault();
     event.stopPropagation(); // the button may stand in another form
-    const values = Object.fromEntries(new FormData(event.target));
+    const form = new FormData(event.target);
     setProgress({ busy: true });
     try {
-      await onConfirm(values);
+      await onConfirm(Object.fromEntries(form), form);
       close();
     } catch (caught) {
       setProgress({ error: caught });
@@ -26,8 +28,12 @@ function Choice({ confirm, danger, onConfirm, close, children }) {
   </form>`;
 }
 
-/** A button, `label`, that asks before it awaits `onConfirm(values)`, those of its named fields. An error stays in the dialog. */
-export function Confirm({ label, title, confirm = label, danger, onConfirm, class: kind, children }) {
+/**
+ * A button, `label`, that asks before it awaits `onConfirm(values)`, those of its named fields. An error stays in the
+ * dialog. It is offered only to the role that it `needs`, and never to a viewer, who can change nothing.
+ */
+export function Confirm({ label, title, confirm = label, danger, onConfirm, needs = "submitter", class: kind, children }) {
+  if (!useRole(needs)) return null;
   return html`<${Dialog} label=${label} title=${title} class=${danger ? "danger" : kind}>
     ${(close) => html`<${Choice} ...${{ confirm, danger, onConfirm, close }}>${children}<//>`}
   <//>`;

@@ -46,3 +46,6 @@ export const formatTime = orDash((iso) => {
   const day = [time.getFullYear(), time.getMonth() + 1, time.getDate()].map(two).join("-");
   return `${day} ${[time.getHours(), time.getMinutes(), time.getSeconds()].map(two).join(":")}`;
 });
+
+/** A grant of a whole namespace has no name. */
+export const formatTable = ({ namespace, name }) => (name === null ? `the namespace ${namespace}` : `${namespace}.${name}`);

@@ -36,16 +36,34 @@ function Identity({ site }) {
   </span>`;
 }
 
-export function Header({ path, pages, site, onSignOut }) {
-  const entry = (page) =>
-    html`<a href=${link(page.path)} aria-current=${page.path === path ? "page" : null}>${page.nav}</a>`;
+/** `counts` holds, by path, how many things wait on a page. */
+function Navigation({ path, pages, counts }) {
+  const entry = (page) => html`<a key=${page.path} href=${link(page.path)} aria-current=${page.path === path ? "page" : null}>
+    ${page.nav[1]}${counts[page.path] > 0 && html` <span class="count">${counts[page.path]}<span class="visually-hidden"> waiting</span></span>`}
+  </a>`;
+  const groups = Map.groupBy(pages.filter((page) => page.nav), (page) => page.nav[0]);
+  return html`<nav class="groups" aria-label="Main">
+    ${[...groups].map(
+      ([name, members]) => html`<div key=${name} class="tabs" role="group" aria-label=${name}>
+        <span class="group-name" aria-hidden="true">${name}</span>${members.map(entry)}
+      </div>`,
+    )}
+  </nav>`;
+}
+
+/** `person` is the session, where the site has a sign-in. */
+export function Header({ path, pages, counts, site, person, onSignOut }) {
   return html`<header class="top">
     <a class="brand" href=${link("/")}><img src="board/icon.svg" alt="" width="22" height="22" />fedflow</a>
-    ${pages.length > 0 && html`<nav class="tabs" aria-label="Main">${pages.filter((page) => page.nav).map(entry)}</nav>`}
     <div class="row top-end">
       ${site && html`<${Identity} site=${site} />`}
+      ${person &&
+      html`<span class="identity person" title="Signed in as ${person.name}, with the role ${person.role}">
+        <strong>${person.name}</strong> <span class="muted">${person.role}</span>
+      </span>`}
       <${ThemeSwitch} />
-      ${onSignOut && html`<button class="quiet" onClick=${onSignOut}>Sign out</button>`}
+      ${person && html`<button class="quiet" onClick=${onSignOut}>Sign out</button>`}
     </div>
+    ${pages.length > 0 && html`<${Navigation} ...${{ path, pages, counts }} />`}
   </header>`;
 }

@@ -6,7 +6,7 @@ export function Tabs({ tabs, current, name = "tab", label = "Sections" }) {
   const { path, query } = useRoute();
   return html`<nav class="tabs" aria-label=${label}>
     ${tabs.map(
-      (tab) => html`<a key=${tab.id} href=${link(path, { ...query, [name]: tab.id })}
+      (tab) => html`<a key=${tab.id} href=${link(path, { ...query, offset: null, [name]: tab.id })}
         aria-current=${tab.id === current ? "true" : null}>${tab.label}</a>`,
     )}
   </nav>`;

@@ -1,5 +1,6 @@
 // What can be done to a job. Each action is a component of {job, reload} that draws nothing where it does not apply.
 import { send } from "../../api.js";
+import { useRole } from "../../role.js";
 import { link } from "../../router.js";
 import { html } from "../../ui.js";
 import { Confirm } from "../../widgets/confirm.js";
@@ -24,7 +25,7 @@ function Labels({ job, reload }) {
 
 /** Only the initiator's site holds every party's parameters. */
 function SubmitAgain({ job }) {
-  return job.coordinated_here && html`<a class="button" href=${link("/submit", { from: job.job_id })}>Submit again</a>`;
+  return useRole("submitter") && job.coordinated_here && html`<a class="button" href=${link("/submit", { from: job.job_id })}>Submit again</a>`;
 }
 
 function Suspend({ job, reload }) {

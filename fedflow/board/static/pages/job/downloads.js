@@ -1,4 +1,5 @@
 import { href, useApi } from "../../api.js";
+import { Only } from "../../role.js";
 import { html, useEffect, useMemo, useState } from "../../ui.js";
 import { Dialog } from "../../widgets/dialog.js";
 import { formatCount } from "../../widgets/formats.js";
@@ -54,11 +55,13 @@ function Files({ job }) {
       <${Loaded} result=${submitted}>
         ${({ conf, dsl }) => html`<${JsonLink} value=${conf} name="${id}_conf.json">Conf<//>
           <${JsonLink} value=${dsl} name="${id}_dsl.json">DSL<//>
-          <${FileLink} url=${href(`/jobs/${id}/logs/download`)}>Logs (zip)<//>
-          <${FileLink} url=${href(`/jobs/${id}/report`)} name="${id}_report.json">Report<//>`}
+          <${Only} role="submitter">
+            <${FileLink} url=${href(`/jobs/${id}/logs/download`)}>Logs (zip)<//>
+            <${FileLink} url=${href(`/jobs/${id}/report`)} name="${id}_report.json">Report<//>
+          <//>`}
       <//>
     </div>
-    <${Outputs} job=${job} />`;
+    <${Only} role="submitter" what="Logs, outputs and the report can hold rows, so they are"><${Outputs} job=${job} /><//>`;
 }
 
 export function Downloads({ job }) {

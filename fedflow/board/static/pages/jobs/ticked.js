@@ -22,7 +22,7 @@ export function TickedActions({ chosen, onDone }) {
     <${Confirm} danger label="Stop" title="Stop ${jobs}?" confirm="Stop ${jobs}" onConfirm=${stop}>
       <p>Tasks end at every party. A job that has ended keeps its state.</p>${ids}<${Force} />
     <//>
-    <${Confirm} danger label="Remove" title="Remove ${jobs}?" confirm="Remove ${jobs}" onConfirm=${remove}>
+    <${Confirm} danger needs="admin" label="Remove" title="Remove ${jobs}?" confirm="Remove ${jobs}" onConfirm=${remove}>
       <p>Logs, outputs and models go from this site for good; other parties keep theirs. A job that runs, is pinned or is
         needed stays.</p>${ids}
     <//>`;

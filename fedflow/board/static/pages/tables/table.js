@@ -1,5 +1,6 @@
 import { href, useApi } from "../../api.js";
 import { isNumber } from "../../numbers.js";
+import { Only, useSession } from "../../role.js";
 import { link, setQuery } from "../../router.js";
 import { html } from "../../ui.js";
 import { Card, Facts } from "../../widgets/card.js";
@@ -8,6 +9,9 @@ import { formatBytes, formatCount, formatTime } from "../../widgets/formats.js";
 import { Icon } from "../../widgets/icon.js";
 import { Loaded, Notice } from "../../widgets/loaded.js";
 import { Pager } from "../../widgets/pager.js";
+import { Given } from "../grants/list.js";
+import { grantable } from "../grants/new.js";
+import { Delete } from "./delete.js";
 
 const LIMIT = 20;
 const SCHEMA = [
@@ -30,11 +34,9 @@ function Preview({ path, offset }) {
       numeric: rows.some((row) => isNumber(row[index])),
       cell: (row) => html`<${Cell} value=${row[index]} />`,
     }));
-  return html`<${Card} title="Rows" flush>
-    <${Loaded} result=${preview}>
-      ${(data) => html`<${DataTable} label="Rows" columns=${columns(data)} rows=${data.rows} />
-        <${Pager} total=${data.total} offset=${offset} limit=${LIMIT} onChange=${(to) => setQuery({ offset: to || null })} />`}
-    <//>
+  return html`<${Loaded} result=${preview}>
+    ${(data) => html`<${DataTable} label="Rows" columns=${columns(data)} rows=${data.rows} />
+      <${Pager} total=${data.total} offset=${offset} limit=${LIMIT} onChange=${(to) => setQuery({ offset: to || null })} />`}
   <//>`;
 }
 
@@ -46,7 +48,9 @@ function Receipt({ table }) {
 }
 
 /** `uploaded` is the reply to this page's last upload, which alone says what was detected. */
-export function Table({ namespace, name, offset, uploaded }) {
+export function Table({ namespace, name, offset, uploaded, onDeleted }) {
+  const paired = useSession().required;
+  const whole = `${namespace}.${name}`;
   const path = tablePath(namespace, name);
   const result = useApi(path, {}, { every: 15000 });
   const download = (format, label) =>
@@ -65,16 +69,23 @@ export function Table({ namespace, name, offset, uploaded }) {
       <h1><a href=${link("/tables")}>Tables</a> / ${name}</h1>
       ${result.data &&
       html`<div class="row">
-        ${download("csv", "CSV")}${download("parquet", "Parquet")}
-        <a class="button" href=${link("/tables", { view: "upload", namespace, name })}>Replace…</a>
+        <${Only} role="submitter">
+          ${download("csv", "CSV")}${download("parquet", "Parquet")}
+          <a class="button" href=${link("/tables", { view: "upload", namespace, name })}>Replace…</a>
+        <//>
+        <${Only} role="admin"><${Delete} path=${path} table=${whole} onDeleted=${onDeleted} /><//>
       </div>`}
     </div>
     <${Loaded} result=${result}>
       ${(table) => html`
         ${uploaded?.version === table.version && html`<${Receipt} table=${uploaded} />`}
         <${Card}><${Facts} facts=${facts(table)} /><//>
+        ${paired &&
+        html`<${Given} title="Who may use it" table=${grantable(table)} actions=${html`<a class="button" href=${link("/ledger", { table: whole })}>What has left</a>`} />`}
         <div class="table-parts">
-          <${Preview} key=${table.version} path=${path} offset=${offset} />
+          <${Card} title="Rows" flush>
+            <${Only} role="submitter" what="Rows are"><${Preview} key=${table.version} path=${path} offset=${offset} /><//>
+          <//>
           <${Card} title="Schema" flush class="table-schema"><${DataTable} label="Schema" columns=${SCHEMA} rows=${table.columns} /><//>
         </div>`}
     <//>`;
