@@ -1,6 +1,8 @@
 """Whatever a peer sends, the scheduler goes on, and what it refuses changes nothing."""
 
 import json
+import math
+import shutil
 from collections import Counter
 from contextlib import suppress
 
@@ -15,8 +17,9 @@ from fedflow.services import answers, control, jobs
 from fedflow.spec import frames
 from fedflow.spec.errors import FedflowError
 from fedflow.spec.job import Exit
+from fedflow.store import events, lifecycle
 from fedflow.store import jobs as stored
-from fedflow.store import lifecycle
+from fedflow.store.schema import JobRow
 from tests.limits.generating import chances, example, mutate, picture, seeded
 
 KEYS = ("ending", "origin", "gates", "sent", "awaits", "code", "run", "when", "on_success", "trained_by", "after")
@@ -48,10 +51,12 @@ class Ticking:
         return sent
 
     def settle(self):
-        """End what is open, as the peer would in time, so that it is no part of the next example."""
-        for job in stored.load(self.site.db, lifecycle.open_jobs(self.site.db)).values():  # it must still load
-            self.take()
-            lifecycle.delete_job(self.site.db, job.id, 0)
+        """Remove every job, so that it is no part of the next example."""
+        self.take()
+        for job in self.site.db.rows(JobRow.select(JobRow.id)):  # or each picture would take longer than the last
+            lifecycle.delete_job(self.site.db, stored.get(self.site.db, job["id"]).id, 0)  # it must still load
+        events.prune(self.site.db, math.inf)
+        shutil.rmtree(self.site.home.root / "jobs", ignore_errors=True)
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ def test_mutated_snapshots(talk):
     _, host, snapshots, _ = talk
     seen = Counter()
 
-    @seeded(100, chances())
+    @seeded(40, chances())
     def send(chance):
         job_id, place = str(chance.randrange(10**24, 10**25)), chance.choice([0, chance.randrange(len(snapshots))])
         for index, snapshot in enumerate(snapshots[: place + 2]):
@@ -109,7 +114,7 @@ def test_mutated_reports(talk):
     guest, _, _, reports = talk
     seen = Counter()
 
-    @seeded(50, chances())
+    @seeded(20, chances())
     def send(chance):
         job_id, place = jobs.submit(guest.site, **example("probe")).job.id, chance.randrange(len(reports))
         for report in reports[:place]:

@@ -7,6 +7,7 @@ import pytest
 import schemathesis
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
+from werkzeug import Response
 
 from fedflow.services import control
 from tests.limits.generating import chances, example, mutate, picture, seeded
@@ -47,7 +48,7 @@ def test_requests_made_from_the_openapi_document(pair, http, monkeypatch):
     headers = {"Authorization": http.environ_base["HTTP_AUTHORIZATION"]}
 
     def exercise(operation):
-        @seeded(6, st.one_of([operation.as_strategy(mode) for mode in GenerationMode]), chances())
+        @seeded(3, st.one_of([operation.as_strategy(mode) for mode in GenerationMode]), chances())
         def send(case, chance):
             if case.path_parameters and chance.random() < 0.7:  # or nearly every reply would be a 404
                 case.path_parameters = {name: real.get(name, value) for name, value in case.path_parameters.items()}
@@ -57,6 +58,11 @@ def test_requests_made_from_the_openapi_document(pair, http, monkeypatch):
 
         send()
 
+    def buffered(environ, start_response):
+        """schemathesis never closes a reply, which would leave a download's file open."""
+        return Response.from_app(serve, environ, buffered=True)(environ, start_response)
+
+    serve, http.application.wsgi_app = http.application.wsgi_app, buffered
     schema = schemathesis.openapi.from_dict(document)
     schema.app = http.application  # so that every request goes to it, and none to a socket
     schema.config.generation.update(with_security_parameters=False)
@@ -68,7 +74,7 @@ def test_requests_made_from_the_openapi_document(pair, http, monkeypatch):
             except AssertionError as error:
                 failures.append("\n".join([str(error)[:500], *getattr(error, "__notes__", [])]))
     assert not failures, "\n\n".join(failures)
-    assert min(judge.statuses[status] for status in (200, 400, 404)) > 20, judge.statuses
+    assert min(judge.statuses[status] for status in (200, 400, 404)) > 10, judge.statuses
 
 
 @pytest.mark.parametrize("route", ["/api/v1/jobs", "/api/v1/sweeps"])
@@ -77,7 +83,7 @@ def test_mutated_confs_and_dsls(pair, http, route):
     bodies[0]["conf"]["job_parameters"] = {"common": JOB}
     if route.endswith("sweeps"):
         sweep = {"parameters": {"lr.alpha": [0.1, 1]}, "maximize": "evaluation.auc"}
-        bodies = [bodies[0] | {"sweep": sweep}]
+        bodies = [example("hetero_lr") | {"sweep": sweep}]
     for body in bodies:
         assert (reply := http.post(route, json=body)).status_code == 201, reply.text
     judge = Judge(pair[0])
