@@ -13,6 +13,7 @@ from fedflow.scheduler import protocol
 from fedflow.scheduler.enrol import enrol, enrol_again
 from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
+from fedflow.spec import limits
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Documents, Job
 from fedflow.spec.module import Module
@@ -128,6 +129,8 @@ class Exchange:
         try:
             # Written and read once, because a job that could be stored but not loaded would fail every tick.
             documents = Documents.model_validate_json(Documents.model_validate(snapshot.documents).model_dump_json())
+            if excess := limits.document_excess(documents.conf, documents.dsl, documents.pipeline_dsl):
+                raise ValueError(excess)
             plan = documents.plan
             if plan.initiator.party != party or self._party not in plan.parties:
                 raise ValueError("that party is not its initiator, or this site is not in it")

@@ -3,7 +3,7 @@
 Nothing here looks at whether a table exists, so to a party without a grant a missing table is like a forbidden one.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,19 +49,19 @@ def assess(db: Database, settings: Settings, modules: Mapping[str, Module], job:
     run_here, purpose = frozenset(modules_run(job)), job_type(modules, job)
     wanted = wanted_columns(db, modules, job)
     held = grants.listing(db, job.coordinator) if wanted else []
+    unusual = {name: why for name, why in _unusual(modules, job) if name not in settings.peer_modules}
     granted, refused = {}, {}
     for table, columns in wanted.items():
         use = Use(table, columns, run_here, purpose)
         naming = [grant for grant in held if grant.names(table)]
         objections = [(g, g.objection(use, grants.jobs_used(db, g, job) if g.max_jobs else 0, now)) for g in naming]
         if covering := [grant for grant, objection in objections if objection is None]:
-            granted[table] = max(
-                covering, key=lambda grant: (len(grant.columns), grant.max_jobs is None, grant.created)
-            )
+            granted[table] = max(covering, key=lambda grant: _preference(grant, unusual))
         else:
             refused[table] = f"grant {objections[-1][0].id} {objections[-1][1]}" if objections else "it has no grant"
-    named = {*settings.peer_modules, *(module for grant in granted.values() for module in grant.modules or ())}
-    return Verdict(granted, refused, {name: why for name, why in _unusual(modules, job) if name not in named})
+    # Consent for one table must not open another to the module.
+    named = set.intersection(*(set(grant.modules or ()) for grant in granted.values())) if granted else set()
+    return Verdict(granted, refused, {name: why for name, why in unusual.items() if name not in named})
 
 
 def wanted_columns(db: Database, modules: Mapping[str, Module], job: Job) -> lineage.Lineage:
@@ -93,6 +93,11 @@ def job_type(modules: Mapping[str, Module], job: Job) -> Literal["train", "predi
         for c in _components_run(job)
     )
     return "predict" if job.plan.job_type == "predict" and job.plan.trained_by and not fits else "train"
+
+
+def _preference(grant: Grant, unusual: Collection[str]) -> tuple[bool, int, bool, float]:
+    consents = set(unusual) <= set(grant.modules or ())
+    return consents, len(grant.columns), grant.max_jobs is None, grant.created
 
 
 def _components_run(job: Job) -> list[Component]:

@@ -21,6 +21,7 @@ from fedflow.spec.states import State, is_legal
 Seconds = Annotated[float, Field(ge=0)]
 AttemptNumber = Annotated[int, Field(ge=0, le=10_000)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
+RunNumber = Annotated[int, Field(strict=True, ge=0, lt=2**31)]  # as the ledger and the database hold it
 Stamp = tuple[Count, Count]
 Gates = Annotated[tuple[Name, ...], Field(max_length=16)]
 OpenState = Literal["waiting", "running", "suspended"]
@@ -56,7 +57,7 @@ class Snapshot(Record):
     op: Literal["snapshot"] = "snapshot"
     job_id: JobId
     stamp: Stamp = (0, 0)
-    run: Count = 0
+    run: RunNumber = 0
     asked: bool
     started: bool
     state: OpenState | None = None
@@ -93,7 +94,7 @@ class Report(Record):
     op: Literal["report"] = "report"
     job_id: JobId
     stamp: Stamp = (0, 0)
-    run: Count = 0
+    run: RunNumber = 0
     ready: bool = False
     held: bool = False
     barred: bool = False

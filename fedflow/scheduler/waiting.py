@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from fedflow.home import Home
-from fedflow.scheduler import permission, prerequisites
-from fedflow.spec.job import APPROVAL, TABLES, Job
+from fedflow.scheduler import enrol, permission, prerequisites
+from fedflow.spec.job import APPROVAL, TABLES, Job, halt
 from fedflow.spec.module import JobOutput, Module
+from fedflow.spec.states import State
 from fedflow.store import grants
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
@@ -35,13 +36,18 @@ class Waiting:
             turn = (time.monotonic() + hash(job.id) % 10_000 / 100) // _ANYWAY_SECONDS  # not all in one tick
             standing = job.version, stamp, turn
             if self._in_vain.get(job.id) != standing:
-                allowed = permission.check(self.db, self.settings, self.modules, job, now)
-                result[job.id] = prerequisites.check_tables(self.db, self.home, allowed, self.modules, now)
+                result[job.id] = self._look(job, now)
                 if result[job.id] != job or self._awaits_an_output(job):
                     continue
             in_vain[job.id] = standing
         self._in_vain = in_vain
         return list(result.values())
+
+    def _look(self, job: Job, now: float) -> Job:
+        for cause in enrol.obstacles(self.db, job, self.modules):  # a module may have been removed or upgraded
+            job = halt(job, State.FAILED, cause)
+        job = permission.check(self.db, self.settings, self.modules, job, now)
+        return prerequisites.check_tables(self.db, self.home, job, self.modules, now)
 
     def _awaits_an_output(self, job: Job) -> bool:
         if APPROVAL in job.status.gates or job.status.outcome is not None:

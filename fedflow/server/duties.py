@@ -12,7 +12,7 @@ from datetime import datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from fedflow.services import audit, expiry, ledgers, retention, schedules, sweeps, unpairing, webhooks
+from fedflow.services import audit, erasure, expiry, ledgers, retention, schedules, sweeps, unpairing, webhooks
 from fedflow.services.site import Site
 from fedflow.spec.errors import Unavailable
 from fedflow.store import ballast, lease, scraps
@@ -45,6 +45,7 @@ def every_duty() -> list[Duty]:
         Duty(webhooks.deliver, 0.5),
         Duty(expiry.watch, 5),
         Duty(unpairing.end_stranded, 5),
+        Duty(erasure.finish_due, 2),
         Duty(ledgers.close_due, 1),
         Duty(audit.sign_due, 60),
         Duty(retention.enforce, 600),

@@ -82,7 +82,9 @@ def _current(site: Site, search: Search) -> tuple[list[Ledger], set[str]]:
 
 
 def _fits(site: Site, job_id: str, search: Search) -> bool:
-    return search.job_id in (None, job_id) and (search.table is None or search.table in lineage.of_job(site.db, job_id))
+    if search.job_id not in (None, job_id) or search.table is None:
+        return search.job_id in (None, job_id)
+    return not lineage.with_saved_tables(site.db, search.table).isdisjoint(lineage.of_job(site.db, job_id))
 
 
 def _with_journals(site: Site, stored: list[Ledger], run: Run, paths: list[Path]) -> Iterator[Ledger]:

@@ -9,6 +9,7 @@ MAX_DOCUMENT_DEPTH = 32  # of a conf or a DSL
 MAX_KEY_LENGTH = 1000
 MAX_FAULTS = 100  # reading stops there
 MAX_NOTES = 2000
+MAX_COLUMNS = 25_000  # of an upload
 
 MAX_COMPONENTS = 500
 MAX_OUTPUTS = 100  # of one kind, that a component lists

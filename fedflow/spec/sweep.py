@@ -88,6 +88,8 @@ def observe(search: Search, trial: Trial, job: Job | None) -> Trial:
         return replace(trial, state=State.CANCELED, reason="the sweep had not read its result")
     if job.status.state is not State.SUCCESS:
         cause = job.status.outcome.cause if job.status.outcome and job.status.state.ended else None
+        if cause and cause.component:  # a task's details can quote a cell, and a sweep outlives a deleted table
+            cause = replace(cause, detail=None)
         return replace(trial, state=job.status.state, reason=str(cause) if cause else None)
     try:
         score = measure(job, search.metric)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from fedflow.spec.ledger import Ledger
 from fedflow.spec.module import TableName
+from fedflow.store import lineage
 from fedflow.store.database import Database
 from fedflow.store.schema import LedgerRow, LineageRow
 
@@ -44,8 +45,11 @@ def find(db: Database, search: Search, without: Collection[str], offset: int, li
     if search.party is not None:
         query = query.where(LedgerRow.record.contains(_mark(search.party)))
     if search.table is not None:
-        drew = LineageRow.select(LineageRow.job_id).where(LineageRow.namespace == search.table.namespace)
-        query = query.where(LedgerRow.job_id.in_(drew.where(LineageRow.name == search.table.name)))
+        names = lineage.with_saved_tables(db, search.table)
+        joined = LineageRow.namespace.concat("/").concat(LineageRow.name)  # neither can hold a slash
+        named = LineageRow.name.in_([table.name for table in names]), joined.in_(["/".join(table) for table in names])
+        drew = LineageRow.select(LineageRow.job_id).where(*named)
+        query = query.where(LedgerRow.job_id.in_(drew))
     ordered = query.order_by(LedgerRow.job_id.desc(), LedgerRow.run.desc(), LedgerRow.party)
     return _load(db, ordered.offset(offset).limit(limit)) if limit else [], db.count(query)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from fedflow.spec.module import TableName
 from fedflow.store.database import Database
-from fedflow.store.schema import LineageRow
+from fedflow.store.schema import LineageRow, TableVersionRow
 
 Lineage = Mapping[TableName, frozenset[str]]
 
@@ -33,3 +33,16 @@ def jobs_of(db: Database, table: TableName) -> list[str]:
     """Also those that have been removed."""
     query = LineageRow.select(LineageRow.job_id).where(LineageRow.namespace == table.namespace)
     return [row["job_id"] for row in db.rows(query.where(LineageRow.name == table.name).order_by(LineageRow.job_id))]
+
+
+def with_saved_tables(db: Database, table: TableName) -> set[TableName]:
+    """The table, those that jobs saved from it, those saved from them, and so on."""
+    found, pending = {table}, [table]
+    while pending:
+        namespace, name = pending.pop()
+        query = TableVersionRow.select(TableVersionRow.namespace, TableVersionRow.name).distinct()
+        query = query.join(LineageRow, on=LineageRow.job_id == TableVersionRow.job_id)
+        rows = db.rows(query.where(LineageRow.namespace == namespace, LineageRow.name == name))
+        pending += (new := {TableName(**row) for row in rows} - found)
+        found |= new
+    return found

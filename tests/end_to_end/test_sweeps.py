@@ -96,7 +96,7 @@ def test_failed_and_unmeasured_trials_reach_the_limit_and_fail_the_command(guest
     assert (result.returncode, shown["state"], shown["ended_by"]) == (1, "failed", "failures")
     unmeasured, failed = shown["trials"]
     assert unmeasured["reason"] == f"probe_0 did not report {BYTES}"
-    assert "on purpose" in failed["reason"]
+    assert failed["reason"].endswith(": Probe failed on purpose")  # not the details, which can quote a cell
     assert failed["reason"] in shown["reason"]
 
 

@@ -13,7 +13,7 @@ from fedflow.services import expiry
 from fedflow.services.site import Site
 from fedflow.store.schema import SiteRow
 from tests.control.driving import GUEST, HOST, finish, own, refusal, run, submit, wait_for_reason
-from tests.sites import Server, paired, probe_job, wait_for
+from tests.sites import Server, misbehaving_job, paired, probe_job, wait_for
 
 THIRD = 10001
 ROWS = "id,open,secret\na,1,2\nb,3,4\n"
@@ -232,6 +232,28 @@ def test_a_plug_in_and_an_oversized_probe_need_consent(sites, space):
     assert {"name": "Misbehave", "problem": "it is a plug-in"} in asked["modules"]
     sites[1].grant(f"{space}.rows", GUEST, modules=["Misbehave"])
     finish(sites, asked["job_id"])
+    sites[1].grant(f"{space}.rows", GUEST)  # a newer grant that names no module takes no consent away
+    finish(sites, sites[0].submit(conf, dsl))
+
+    sites[1].upload(f"{space}.patients", ROWS)
+    dsl["components"]["second"] = dsl["components"]["reader"]
+    conf["component_parameters"]["common"]["second"] = {"need_run": False}
+    own(conf, "host")["second"] = {"need_run": True, "table": {"namespace": space, "name": "patients"}}
+    assert {"name": "Misbehave", "problem": "it is a plug-in"} in asks(sites, (conf, dsl))["modules"]
+
+
+def test_a_waiting_job_whose_plug_in_is_removed_fails_and_harms_no_other(sites):
+    guest, host = sites
+    job_id = asks(sites, misbehaving_job({"act": "return"}, {"act": "return"}))["job_id"]
+    host.stop()
+    path, host.variables["PYTHONPATH"] = host.variables["PYTHONPATH"], ""
+    try:
+        assert host.start().wait(job_id)["cause"]["code"] == "module_mismatch"
+        assert guest.wait(guest.submit(*probe_job()))["state"] == "success"
+    finally:
+        host.stop()
+        host.variables["PYTHONPATH"] = path
+        host.start().wait_for_links()
 
 
 def test_a_party_hears_only_of_its_own_grants_and_a_peer_that_is_down_is_named(three, tmp_path):

@@ -229,3 +229,9 @@ def test_any_text_gives_a_table_with_unique_ids_or_a_refusal(load, start, pieces
     ids = next(iter(table.values()))
     assert len(set(ids)) == len(ids) > 0
     assert all(value.strip() for value in ids)
+
+
+def test_a_file_with_too_many_columns_is_refused(load):
+    names = ",".join(f"x{index}" for index in range(25_000))
+    with pytest.raises(Invalid, match="at most 25,000 columns, not 25,001"):
+        load(f"id,{names}\na{',1' * 25_000}\n".encode())

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import show
+from fedflow.spec.limits import MAX_COLUMNS
 from fedflow.store.intake.columns import TYPES, Survey, find_decimal, first_cell, typed
 from fedflow.store.intake.layout import Layout, find_layout
 from fedflow.store.intake.options import Options
@@ -35,6 +36,8 @@ def convert(source: Path, target: IO[bytes], options: Options) -> Converted:
     """Write Parquet whose first column is the id. After Invalid, whatever `target` holds is of no use."""
     options.check()
     layout = find_layout(source, options)
+    if len(layout.names) > MAX_COLUMNS:
+        raise Invalid(f"A table may have at most {MAX_COLUMNS:,} columns, not {len(layout.names):,}.")
     key = find_id_column(layout.names, options)
     surveys = {index: Survey(name) for index, name in enumerate(layout.names) if name and index != key}
     notes = [*layout.notes, *_survey(layout, key, surveys, options)]
