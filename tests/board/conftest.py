@@ -49,6 +49,7 @@ def page(browser, tolerated):
     context = browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce")
     page = context.new_page()
     errors, origins = [], set()
+    page.origins = origins  # for a test that moves on to another site to clear
     page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
     page.on("pageerror", lambda error: errors.append(f"{error}\n{error.stack}"))
     page.on("request", lambda request: origins.add(urlsplit(request.url).netloc))

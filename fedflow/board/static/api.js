@@ -1,7 +1,7 @@
 // Every request to /api/v1. Paths are relative to it, such as "/jobs".
 import { parseExact } from "./numbers.js";
 import { queryString } from "./router.js";
-import { useCallback, useEffect, useRef, useState } from "./ui.js";
+import { useCallback, useEffect, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const RETRY_MS = 2000;
 const READ_TIMEOUT_MS = 30000;
@@ -9,10 +9,17 @@ const READ_TIMEOUT_MS = 30000;
 const HEADERS = { "X-Requested-With": "fedflow" };
 
 /** Fires "away" when the server does not answer, "answered" when it does, and "signed-out" on a 401. */
-export const connection = new EventTarget();
+const connection = new EventTarget();
 
-/** Fires "changed", so that the frame reads its count of approvals and its warnings again. */
+/** Fires "changed", for what is shown elsewhere and is now out of date, such as the count of approvals. */
 export const announce = () => connection.dispatchEvent(new Event("changed"));
+
+export function useConnection(name, listener) {
+  useLayoutEffect(() => {
+    connection.addEventListener(name, listener);
+    return () => connection.removeEventListener(name, listener);
+  });
+}
 
 /** `status` is 0 when the server did not answer. */
 export class ApiError extends Error {

@@ -1,5 +1,5 @@
 // The frame around every page: the header, the banner, sign-in, and the page that the address names.
-import { connection, send, useApi } from "./api.js";
+import { send, useApi, useConnection } from "./api.js";
 import { HOME, pages } from "./pages.js";
 import SignIn from "./pages/sign-in.js";
 import { has, Only, Session } from "./role.js";
@@ -7,13 +7,6 @@ import { go, link, useRoute } from "./router.js";
 import { html, render, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./ui.js";
 import { Header } from "./widgets/header.js";
 import { Empty, Notice } from "./widgets/loaded.js";
-
-function useConnection(name, listener) {
-  useLayoutEffect(() => {
-    connection.addEventListener(name, listener);
-    return () => connection.removeEventListener(name, listener);
-  });
-}
 
 const offers = (session, page) => has(session, page.needs) && (session.required || !page.paired);
 

@@ -8,7 +8,7 @@ import { Approval } from "./approvals/approval.js";
 const COLUMNS = [
   {
     label: "Job",
-    class: "lead",
+    class: "lead nowrap",
     cell: ({ job_id, job_type }) => html`<a class="mono" href=${link("/approvals", { job_id })}>${job_id}</a><p class="aside">${job_type}</p>`,
   },
   { label: "From", class: "nowrap", cell: (asked) => `Party ${asked.party}` },

@@ -12,10 +12,15 @@ import { Pager, parseOffset } from "../widgets/pager.js";
 const LIMIT = 25;
 const LONGEST = 48;
 
+function asText(key, value) {
+  if (key === "expires" && typeof value === "number") return formatTime(value * 1000);
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
 /** The short values in a line, and the whole entry on request. */
 function Details({ details, digest }) {
   const gist = Object.entries(details)
-    .map(([key, value]) => [key, typeof value === "string" ? value : JSON.stringify(value)])
+    .map(([key, value]) => [key, asText(key, value)])
     .filter(([key, text]) => details[key] !== null && text.length <= LONGEST);
   return html`<details>
     <summary>${gist.length > 0 ? gist.map(([key, text]) => html`<span class="gist"><span class="muted">${key}</span> ${text}</span> `) : "Show"}</summary>

@@ -49,6 +49,7 @@ function OwnCard({ site }) {
   async function rotate() {
     await send("POST", "/site/rotate");
     setRotated(true);
+    announce();
     own.reload();
   }
   const download =
@@ -71,7 +72,7 @@ function OwnCard({ site }) {
     <div class="stack">
       ${rotated &&
       html`<div role="status"><${Notice} kind="warning">
-        <strong>This site has a new key.</strong> Send each party the new card, to add with <code>fedflow party add FILE --replace</code>,
+        <strong>This site has a new key.</strong> Send each party the new card, to add with <code>fedflow party add --replace FILE</code>,
         and compare the fingerprint by another channel.
       <//></div>`}
       <${Loaded} result=${own}>${(data) => html`<${Facts} facts=${facts(data)} />`}<//>

@@ -7,12 +7,12 @@ import { formatCount } from "./formats.js";
 import { Empty, Loaded, Notice } from "./loaded.js";
 
 const COLUMNS = [
-  { label: "Component", class: "preview-name", cell: (message) => html`${message.component}<p class="aside">${message.module}</p>` },
+  { label: "Component", class: "preview-name", cell: (message) => html`${message.component} <span class="aside">${message.module}</span>` },
   {
     label: "Message",
     class: "preview-name",
     cell: ({ kind, times }) => html`<code>${kind}</code>
-      ${times !== null && html`<p class="aside">${times === 1 ? "once" : `${formatCount(times)} times`}</p>`}`,
+      ${times !== null && html` <span class="aside">${times === 1 ? "once" : `${formatCount(times)} times`}</span>`}`,
   },
   { label: "What the receiver can learn", class: "prose preview-text", cell: (message) => message.reveals },
 ];

@@ -44,7 +44,7 @@ function Asked({ asked, reload }) {
       : html`${formatTable(table)}<p class="aside">This site has no such table. The initiator is not told.</p>`;
   const cover = ({ problem, grant_id }) =>
     problem
-      ? html`<${State} state="timeout" label="not covered" /><p class="sentence">${problem}</p>`
+      ? html`<${State} state="timeout" label="not covered" /><p>${problem}</p>`
       : html`<${State} state="success" label=${grant_id ? `grant ${grant_id}` : "covered"} />`;
   const columns = [
     { label: "Table", class: "lead", cell: name },

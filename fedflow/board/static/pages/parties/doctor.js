@@ -1,5 +1,5 @@
 // The doctor's findings. It dials every peer, so it runs on a button.
-import { get } from "../../api.js";
+import { get, useConnection } from "../../api.js";
 import { html, useState } from "../../ui.js";
 import { Card } from "../../widgets/card.js";
 import { DataTable } from "../../widgets/data-table.js";
@@ -20,12 +20,13 @@ const COLUMNS = [
   {
     label: "Finding",
     class: "prose doctor-finding",
-    cell: ({ message, fix }) => html`<p class="sentence">${message}</p>${fix && html`<p><strong>What to do:</strong> ${fix}</p>`}`,
+    cell: ({ message, fix }) => html`<p>${message}</p>${fix && html`<p><strong>What to do:</strong> ${fix}</p>`}`,
   },
 ];
 
 export function Doctor() {
   const [{ busy, checkup, error }, setStage] = useState({});
+  useConnection("changed", () => setStage({})); // a removal or a new key outdates the findings
   function examine() {
     setStage({ busy: true });
     get("/doctor").then((found) => setStage({ checkup: found }), (caught) => setStage({ error: caught }));
