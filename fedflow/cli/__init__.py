@@ -45,27 +45,11 @@ def root() -> None:
     """
 
 
+_GROUPS = (control, lifecycle, queue, models, sweeps, schedules, events, grants, ledger, audit, tokens, doctor)
 for _command in (
     *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
-    *(
-        command
-        for group in (
-            control,
-            lifecycle,
-            queue,
-            models,
-            sweeps,
-            schedules,
-            events,
-            grants,
-            ledger,
-            audit,
-            tokens,
-            doctor,
-        )
-        for command in group.COMMANDS
-    ),
+    *(command for group in _GROUPS for command in group.COMMANDS),
 ):
     root.add_command(_command)
 for _command in (*grants.TABLE_COMMANDS, *erasure.TABLE_COMMANDS):

@@ -38,7 +38,7 @@ def upload(paths: tuple[Path, ...], name: str | None, **options: Any) -> None:
     """
     if name is not None and len(paths) > 1:
         raise Invalid("--table names one table. Upload the files one by one, or call each NAMESPACE.NAME.csv.")
-    names = [_split(name)] if name is not None else [_named_after(path) for path in paths]
+    names = [split_name(name)] if name is not None else [_named_after(path) for path in paths]
     if len(set(names)) < len(names):
         raise Invalid("Two of these files would become the same table. Rename one, or upload it with --table.")
     if options["delimiter"] == r"\t":
@@ -69,7 +69,7 @@ def list_tables() -> None:
 @offset_option
 def show(name: str, limit: int, offset: int) -> None:
     """Show a table's columns and first rows."""
-    client, path = connect(), ("tables", *_split(name))
+    client, path = connect(), ("tables", *split_name(name))
     found, page = client.get(*path), client.get(*path, "rows", limit=limit, offset=offset)
     types = [column["type"] for column in found["columns"]]
     answer({**found, "page": page}, preview(page, types))
@@ -84,7 +84,7 @@ def download(name: str, path: Path | None, force: bool) -> None:
 
     The file is `NAMESPACE.NAME.csv` by default. One whose name ends in `.parquet` is written as Parquet.
     """
-    save(connect(), ("tables", *_split(name)), {}, path or Path(f"{name}.csv"), force)
+    save(connect(), ("tables", *split_name(name)), {}, path or Path(f"{name}.csv"), force)
 
 
 def save(client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool) -> None:
@@ -118,7 +118,7 @@ def _name(table: Json) -> str:
     return f"{table['namespace']}.{table['name']}"
 
 
-def _split(text: str) -> tuple[str, str]:
+def split_name(text: str) -> tuple[str, str]:
     namespace, _, name = text.partition(".")
     if not (namespace and name):
         raise Invalid(f"{text!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
@@ -129,4 +129,4 @@ def _named_after(path: Path) -> tuple[str, str]:
     path.stat()  # a file that is missing is the first thing to say
     if "." not in path.stem.strip("."):
         raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")
-    return _split(path.stem)
+    return split_name(path.stem)

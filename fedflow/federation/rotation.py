@@ -26,7 +26,7 @@ def stage(db: Database, home: Home, party: int, now: float) -> None:
     with db.writing():
         settle(db, home)
         old, new = identity.read(home), identity.generate(party)
-        details = {}
+        details: dict[str, str] = {}
         for age, keys in (("old", old), ("new", new)):
             card = keys.card(party, None)
             details |= {f"{age}_key": keys.public, f"{age}_seal_key": card.seal_key}

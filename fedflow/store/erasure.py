@@ -40,4 +40,4 @@ def delete_versions(db: Database, version_ids: Collection[str]) -> None:
 def drop_old_pages(db: Database) -> None:
     """SQLite's write-ahead log holds rows as they were. Call it outside a transaction."""
     if isinstance(db.engine, Sqlite):
-        db.engine.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        db.engine.empty_log()

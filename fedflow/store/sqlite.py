@@ -40,6 +40,9 @@ class Sqlite(pw.SqliteDatabase):
             ballast.drop_if_full(self._home)
             raise
 
+    def empty_log(self) -> None:
+        self.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def rollback(self) -> None:
         """SQLite rolls back by itself on a full disk, and a second try would hide that cause."""
         if self.connection().in_transaction:
