@@ -28,12 +28,13 @@ def need(present, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def wait_for(probe, what="the condition", timeout=60, pause=0.02):
-    """The first true value of `probe()`."""
-    give_up = time.monotonic() + timeout
+def wait_for(probe, what="the condition", timeout=60, pause=None):
+    """The first true value of `probe()`. By default it looks ever less often, to leave the cores to the sites."""
+    started = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < give_up, f"gave up waiting for {what}"
-        time.sleep(pause)
+        waited = time.monotonic() - started
+        assert waited < timeout, f"gave up waiting for {what}"
+        time.sleep(min(max(0.03, waited / 5), 0.4) if pause is None else pause)
     return value
 
 
@@ -210,7 +211,7 @@ class Server:
         assert reply.status_code in (200, 404), reply.text
         return reply.json() if reply.ok else {}
 
-    def wait(self, job_id, timeout=120, pause=0.02):
+    def wait(self, job_id, timeout=120, pause=None):
         def ended():
             job = self.job(job_id)
             return job.get("state") in ENDED and not job["provisional"] and job

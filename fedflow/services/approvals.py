@@ -68,7 +68,7 @@ def approve(site: Site, job_id: str, run: int) -> Job:
         asked = request(site, job)
         columns = {str(each.table): list(each.columns) for each in asked.tables}
         details = {"job_id": job.id, "run": run, "party": job.coordinator}
-        audit.record(site.db, "approve", now, **details, tables=columns, modules=list(asked.modules))
+        audit.record(site.db, "job.approve", now, **details, tables=columns, modules=list(asked.modules))
         job = jobs.save(site.db, job, with_status(job, approved=True), now)
     site.wake()
     return job
@@ -78,7 +78,9 @@ def reject(site: Site, job_id: str, reason: str) -> Job:
     with site.db.writing():
         job, now = get(site, job_id), time.time()
         cause = Cause("rejected", job.own_party, reason=printable(reason))
-        audit.record(site.db, "reject", now, job_id=job.id, run=job.status.run, party=job.coordinator, reason=reason)
+        audit.record(
+            site.db, "job.reject", now, job_id=job.id, run=job.status.run, party=job.coordinator, reason=reason
+        )
         job = jobs.save(site.db, job, halt(job, State.FAILED, cause), now)
     site.wake()
     return job

@@ -53,7 +53,7 @@ def add(site: Site, terms: Terms) -> Grant:
             grant = grant.model_copy(update={"id": secrets.token_hex(4)})
         grants.put(site.db, grant)
         limits = grant.model_dump(mode="json", exclude={"id", "created", "revoked"})
-        audit.record(site.db, "grant", now, grant=grant.id, **limits)
+        audit.record(site.db, "grant.add", now, grant=grant.id, **limits)
     site.wake()
     return grant
 
@@ -67,7 +67,7 @@ def revoke(site: Site, grant_id: str) -> tuple[Grant, list[str]]:
         if grant.revoked is not None:
             return grant, []
         grants.put(site.db, grant := grant.model_copy(update={"revoked": now}))
-        audit.record(site.db, "revoke", now, grant=grant.id, party=grant.party)
+        audit.record(site.db, "grant.revoke", now, grant=grant.id, party=grant.party)
         stopped = stop_lapsed(site, now, grant.id)
     site.wake()
     return grant, stopped
@@ -88,7 +88,7 @@ def stop_lapsed(site: Site, now: float, only: str | None = None) -> list[str]:
     for job, grant in due.values():
         cause = Cause("revoked", job.own_party, detail=f"grant {grant.id} of {grant.subject} {grant.lapse(now)}")
         jobs.save(site.db, job, halt(job, State.CANCELED, cause, force=True), now)
-        audit.record(site.db, "grant_lapsed", now, grant=grant.id, job_id=job.id, party=grant.party)
+        audit.record(site.db, "grant.lapse", now, grant=grant.id, job_id=job.id, party=grant.party)
     return sorted(due)
 
 

@@ -202,7 +202,7 @@ def test_revoking_stops_the_job_that_relies_on_the_grant_and_no_other(sites, spa
     assert finish(sites, doomed, "canceled")["cause"]["code"] == "revoked"
     assert host.job(spared)["state"] == "running"
     guest.call("POST", f"/jobs/{spared}/stop")
-    assert host.get("/audit", action="revoke")["items"][0]["details"]["grant"] == grant["id"]
+    assert host.get("/audit", action="grant.revoke")["items"][0]["details"]["grant"] == grant["id"]
 
 
 def test_both_sides_are_warned_of_an_expiry_which_then_stops_the_job(sites, space, caplog):

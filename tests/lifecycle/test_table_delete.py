@@ -98,7 +98,7 @@ def test_every_version_and_all_that_was_derived_goes_and_the_rest_stays(guest, o
     failed = run(guest, transforming("visits"), "failed")
     assert "ZEBRA" in guest.job(failed)["cause"]["message"]
     upload(guest, "visits", "ZEBRA", drop=True)
-    upload(guest, "clean", "OKAPI")
+    upload(guest, "clean", "OKAPI", grant=False)  # or no job could save under that name
     other = run(guest, transforming("clean"))
     first = run(guest, transforming("visits", on_success=saving("clean", model_tag="best")))
     deployed = guest.call("POST", f"/models/{first}/deploy", json={})["model_version"]

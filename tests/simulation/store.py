@@ -77,6 +77,7 @@ STAND_INS = {
     "fedflow.store.tables.pinned": lambda db, job_id: db.pinned[job_id],
     "fedflow.store.reusable.find": lambda db, mark: db.reusable.get(mark),
     "fedflow.store.reusable.put": lambda db, mark, origin: db.reusable.update({mark: origin}),
+    "fedflow.scheduler.reuse.allowed_columns": lambda db, job, version: None,
     "fedflow.scheduler.reuse.link": lambda *paths: None,
     "fedflow.scheduler.reuse.publish": lambda path, durable: nullcontext(io.BytesIO()),
 }

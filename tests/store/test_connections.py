@@ -26,7 +26,9 @@ def other(mysql, database_url, db):
     """Another program, in a transaction that has written enough for the server to prefer it in a deadlock."""
     with mysql.connect(database_name(database_url)) as connection, connection.cursor() as cursor:
         connection.begin()
-        cursor.executemany("INSERT INTO pass VALUES (%s, 0)", [(str(number),) for number in range(50)])
+        cursor.executemany(
+            "INSERT INTO pass (digest, expires) VALUES (%s, 0)", [(str(number),) for number in range(50)]
+        )
         yield cursor
 
 

@@ -45,11 +45,11 @@ def test_a_party_has_one_card(db):
 
 
 def test_a_pass_ends_when_it_expires_or_is_removed(db):
-    passes.add(db, "a", 1.8e9, 1.8e9 + 1)
-    assert passes.is_valid(db, "a", 1.8e9 + 0.5)
-    assert not passes.is_valid(db, "A", 1.8e9)
-    assert not passes.is_valid(db, "a", 1.8e9 + 1)
-    assert [passes.remove(db, "a", 1.8e9) for _ in range(2)] == [True, False]
+    passes.add(db, "a", "ada", 1.8e9, 1.8e9 + 1)
+    assert passes.holder(db, "a", 1.8e9 + 0.5) == "ada"
+    assert passes.holder(db, "A", 1.8e9) is None
+    assert passes.holder(db, "a", 1.8e9 + 1) is None
+    assert [passes.remove(db, "a", 1.8e9) for _ in range(2)] == ["ada", None]
 
 
 def test_a_deployment_is_found_by_exactly_its_version(db):

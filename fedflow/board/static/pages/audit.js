@@ -60,7 +60,7 @@ export default function Audit({ query }) {
   return html`<div class="page-head">
       <h1>Audit log</h1>
       <div class="row">
-        <${TypedFilter} name="action" value=${query.action} label="Action" type="search" pattern="[a-z_.\\-]{1,32}" placeholder="Action, such as grant" />
+        <${TypedFilter} name="action" value=${query.action} label="Action" type="search" pattern="[a-z_.\\-]{1,32}" placeholder="Action, such as grant.add" />
         <a class="button" download href=${href("/audit/export")}><${Icon} name="download" />Export</a>
         <button class="primary" disabled=${busy} onClick=${verify}>${busy ? "Verifying…" : "Verify"}</button>
       </div>
