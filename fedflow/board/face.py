@@ -1,5 +1,7 @@
 """Serve the dashboard's files. They hold no data, so they need no credential."""
 
+import hashlib
+from functools import cache
 from pathlib import Path
 
 from flask import Flask, Response, send_from_directory
@@ -21,12 +23,25 @@ def install(app: Flask) -> None:
 
 
 def _page() -> Response:
-    return _file("index.html")
+    """It names the files under their edition, so a browser can keep them and still sees an upgrade at once."""
+    text = (_FILES / "index.html").read_text("utf-8").replace('="board/', f'="board/@{_edition()}/')
+    return _with_headers(Response(text, mimetype="text/html"), "no-cache")
 
 
 def _file(name: str) -> Response:
-    response = send_from_directory(_FILES, name, mimetype=_TYPES.get(Path(name).suffix, "text/plain"))
-    response.headers["Cache-Control"] = "no-cache"  # kept, but checked each time, so an upgrade shows at once
+    edition, _, path = name[1:].partition("/") if name.startswith("@") else ("", "", name)
+    response = send_from_directory(_FILES, path, mimetype=_TYPES.get(Path(path).suffix, "text/plain"))
+    return _with_headers(response, "max-age=31536000, immutable" if edition == _edition() else "no-cache")
+
+
+@cache
+def _edition() -> str:
+    files = sorted(path for path in _FILES.rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)).hexdigest()[:12]
+
+
+def _with_headers(response: Response, caching: str) -> Response:
+    response.headers["Cache-Control"] = caching
     response.headers["Content-Security-Policy"] = _POLICY
     response.headers["Referrer-Policy"] = "same-origin"
     return response

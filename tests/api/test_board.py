@@ -1,6 +1,7 @@
 """What the dashboard needs of the server."""
 
 import io
+import re
 import time
 import zipfile
 
@@ -115,3 +116,12 @@ def test_every_example_is_valid_here_once_its_tables_are_uploaded(alone, pair):
             job = {"conf": example["conf"], "dsl": example["dsl"]}
             assert served.http.post("/api/v1/jobs/check", json=job).json["valid"]
         assert served.http.get("/api/v1/tables").json["total"] == tables
+
+
+def test_a_browser_may_keep_the_files_of_this_edition_only(alone):
+    page = alone.http.get("/index.html")
+    script = re.search(r'src="(board/@\w+/main.js)"', page.text)[1]
+    assert page.headers["Cache-Control"] == "no-cache"
+    for path, caching in ((script, "max-age=31536000, immutable"), ("board/@older/main.js", "no-cache")):
+        with alone.http.get(f"/{path}") as reply:
+            assert (reply.status_code, reply.headers["Cache-Control"]) == (200, caching)
