@@ -46,7 +46,7 @@ def submit(site: Site) -> Response:
 def query(site: Site) -> Response:
     """One record for each of this site's members that fits."""
     given = envelope.read(Query)
-    job = stored.load(site.db, [given.job_id]).get(given.job_id)
+    job = stored.find(site.db, given.job_id)
     if job is not None and given.status in (None, job.shown_state):
         fitting = (m for m in job.plan.members if given.role in (None, m.role) and given.party_id in (None, m.party))
         if members := [member for member in fitting if job.hosts(member.party)]:

@@ -33,6 +33,11 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
         current = moved
 
 
+def end_if_queued(before: Job, halted: Job, now: float) -> Job:
+    """A job that was parked or aside holds nothing, so it can end without a tick, which thousands would swamp."""
+    return decide([halted], World(now, slots=0))[0] if before.status.phase in ("parked", "aside") else halted
+
+
 def _notice(job: Job, world: World) -> Job:
     job = gates.settle(job, world.now)
     if job.status.phase == "parked":
@@ -59,5 +64,4 @@ def _finish(job: Job, now: float) -> Job:
         return job
     if not status.state.ended:
         job = with_status(job, state=status.outcome.state, ended=max(now, status.started or job.created))
-    owed = any(follower.told and not follower.closed for follower in status.followers.values())
-    return with_status(job, phase="active" if owed else "closed")
+    return with_status(job, phase="active" if job.open_followers else "closed")

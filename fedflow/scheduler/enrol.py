@@ -69,7 +69,7 @@ def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
     """A model may only be used by the members that trained it, at the request of the same initiator."""
     if job.plan.trained_by is None:
         return
-    trained = jobs.load(db, [job.plan.trained_by]).get(job.plan.trained_by)
+    trained = jobs.find(db, job.plan.trained_by)
     if (
         trained is None
         or trained.plan.initiator != job.plan.initiator

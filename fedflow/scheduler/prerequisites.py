@@ -21,7 +21,7 @@ Wanted = tuple[str, Member, TableName | JobOutput]  # a component, a member, and
 def check_earlier_job(db: Database, job: Job, now: float) -> Job:
     if job.plan.after is None or job.status.outcome is not None:
         return job
-    earlier = jobs.load(db, [job.plan.after]).get(job.plan.after)
+    earlier = jobs.find(db, job.plan.after)
     if earlier and not earlier.shown_state.ended:
         return gates.close(job, [AFTER], now)
     if earlier and earlier.shown_state is State.SUCCESS:
@@ -83,7 +83,7 @@ def _readable(db: Database, job: Job, version: tables.Version) -> lineage.Lineag
 
 def maker_of(db: Database, job: Job, wanted: JobOutput) -> Job | None:
     """Only a job's own initiator may have its outputs read again. To any other they do not exist."""
-    earlier = jobs.load(db, [wanted.job_id]).get(wanted.job_id)
+    earlier = jobs.find(db, wanted.job_id)
     known = earlier and earlier.coordinator == job.coordinator and earlier.plan.component(wanted.component)
     return earlier if known and wanted.job_id != job.id else None
 

@@ -21,7 +21,7 @@ class Refusals:
         for job_id, (letter, error) in self._pending.copy().items():
             with self._db.writing():
                 lease.check(self._db, self._epoch)
-                job = jobs.load(self._db, [job_id]).get(job_id)
+                job = jobs.find(self._db, job_id)
                 if job and job.status.outcome is None:
                     role = next((end.role for end in (letter.sender, letter.receiver) if job.hosts(end.party)), None)
                     cause = Cause(error.code, job.own_party, role, letter.component, error.detail)

@@ -31,7 +31,7 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
     """The components that it reads from must be done."""
 
     def identity(source: Source, member: Member, kind: str) -> str | None:
-        holder = jobs.load(db, [job.plan.trained_by or ""]).get(job.plan.trained_by or "") if source.trained else job
+        holder = jobs.find(db, job.plan.trained_by or "") if source.trained else job
         output = find_output(holder, source, member, kind) if holder else None
         return output.original or output.path if output else None
 
@@ -87,7 +87,7 @@ def take_over(
     """Stands in for the attempt's process. The files get second names, so that they outlive the origin."""
     component = job.plan.component(key.component)
     assert component  # attempts are made from the plan
-    earlier = jobs.load(db, [origin.job_id]).get(origin.job_id)
+    earlier = jobs.find(db, origin.job_id)
     wanted = (key.component, key.member, origin.attempt)
     attempt = next((a for a in earlier.attempts if a.key == wanted), None) if earlier else None
     exit = Exit("changed")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 
 from fedflow.scheduler import gates
-from fedflow.scheduler.decide import World, decide
+from fedflow.scheduler.decide import end_if_queued
 from fedflow.services.site import Site
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Conflict
@@ -30,8 +30,7 @@ def stop_all(site: Site, ids: Sequence[str], *, force: bool = False, why: str | 
         with site.db.writing():
             for job in jobs.load(site.db, batch).values():
                 halted = halt(job, State.CANCELED, Cause("stopped", job.own_party, detail=why), force=force)
-                if job.status.phase in ("parked", "aside"):  # it holds nothing, and thousands would swamp a tick
-                    (halted,) = decide([halted], World(time.time(), slots=0))
+                halted = end_if_queued(job, halted, time.time())
                 saved = job if halted is job else jobs.save(site.db, job, halted, time.time())
                 stopped.append((saved, job.status.outcome is None))
     site.wake()

@@ -7,7 +7,7 @@ deletion that is killed has either not happened, or is finished by the duty.
 import time
 from dataclasses import replace
 
-from fedflow.scheduler.decide import World, decide
+from fedflow.scheduler.decide import end_if_queued
 from fedflow.services import erasure_survey
 from fedflow.services.erasure_survey import Reach, Survey
 from fedflow.services.site import Site
@@ -81,8 +81,7 @@ def _withdraw(site: Site, reach: Reach, now: float) -> set[str]:
     for job in drawing:
         lifecycle.withdraw_outputs(site.db, job.id)
         ended = halt(job, State.CANCELED, Cause("erased", job.own_party), force=job.status.outcome is None)
-        if job.status.phase in ("parked", "aside"):  # it holds nothing, and thousands would swamp a tick
-            (ended,) = decide([ended], World(now, slots=0))
+        ended = end_if_queued(job, ended, now)
         if (ended := _without_details(ended)) != job:
             jobs.save(site.db, job, ended, now)
     return {job.id for job in drawing if job.running_here}

@@ -19,7 +19,7 @@ def origins(site: Site, plan: Plan, inheritance: Inheritance | None) -> dict[str
     if inheritance is None:
         return {}
     found, chosen = Findings(), {}
-    earlier = jobs.load(site.db, [inheritance.job_id]).get(inheritance.job_id)
+    earlier = jobs.find(site.db, inheritance.job_id)
     if earlier is None:
         found.fault(f"{inheritance.path}.job_id", f"there is no job {inheritance.job_id} at this site")
     elif (earlier.plan.initiator, earlier.plan.members) != (plan.initiator, plan.members):

@@ -95,7 +95,7 @@ def _with_journals(site: Site, stored: list[Ledger], run: Run, paths: list[Path]
     for path in fresh:
         for crossing in journals.read(path):
             crossings[crossing.peer].append(crossing)
-    job = jobs.load(site.db, [run[0]]).get(run[0])
+    job = jobs.find(site.db, run[0])
     for peer, found in crossings.items():
         ledger = sums.add(earlier.get(peer) or Ledger(*run, peer), found, site.modules, job.plan if job else None)
         yield replace(ledger, journals=(*ledger.journals, *(path.suffix for path in fresh)))

@@ -34,7 +34,7 @@ def find(site: Site, model_id: str | None, version: str, path: str = "model_vers
         return None
     deployment = deployments.find(site.db, version)
     job_id = deployment.job_id if deployment else version
-    job = jobs.load(site.db, [job_id]).get(job_id)
+    job = jobs.find(site.db, job_id)
     if job is None:
         return None
     problem = None

@@ -126,7 +126,7 @@ def _why_open(job: Job) -> str | None:
         return f"it is {status.state}; stop it first"
     if job.running_here:
         return "its tasks are still being stopped"
-    silent = [party for party, follower in status.followers.items() if follower.told and not follower.closed]
+    silent = job.open_followers
     if silent or not status.confirmed:
         return f"party {silent[0] if silent else job.coordinator} has yet to be told of its end"
     return "this site's scheduler has yet to close it"

@@ -53,7 +53,7 @@ class Files:
 
     def _read(self, task: tasks.Task, source: Source, kind: Kind) -> Iterator[File]:
         name, holder_id = f"{source.component}.{source.output}", self.job.plan.trained_by or ""
-        holder = jobs.load(self.site.db, [holder_id]).get(holder_id) if source.trained else self.job
+        holder = jobs.find(self.site.db, holder_id) if source.trained else self.job
         name += f" of job {holder_id}" if source.trained else ""
         if holder is None:
             yield File(name, kind, None, None, None)

@@ -60,7 +60,7 @@ def _refuse_open(job: Job) -> None:
     if job.status.outcome is None:
         raise Conflict(f"Job {job.id} has not ended; its state is {job.status.state}. Stop it first, or wait.")
     if job.status.phase != "closed":
-        silent = [party for party, follower in job.status.followers.items() if follower.told and not follower.closed]
+        silent = job.open_followers
         why = f"party {silent[0]} has not confirmed its end" if silent else "its tasks are still being stopped"
         raise Conflict(f"Job {job.id} cannot run again yet: {why}.")
 

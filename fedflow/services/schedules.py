@@ -98,7 +98,7 @@ def _settle(site: Site, epoch: int, schedule: Schedule, tick: int | None, now: f
 
 def _fire(site: Site, schedule: Schedule, tick: int, now: float) -> Firing:
     definition, reason = schedule.definition, None
-    earlier = stored_jobs.load(site.db, [schedule.job_id]).get(schedule.job_id) if schedule.job_id else None
+    earlier = stored_jobs.find(site.db, schedule.job_id) if schedule.job_id else None
     if earlier and earlier.status.outcome is None:
         if definition.overlap == "skip":
             return Firing(tick, now, "skipped", reason=f"job {earlier.id} was still {earlier.shown_state}")

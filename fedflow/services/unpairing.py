@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 
-from fedflow.scheduler.decide import World, decide
+from fedflow.scheduler.decide import end_if_queued
 from fedflow.services.site import Site
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import NotFound
@@ -74,11 +74,11 @@ def _end_jobs(site: Site, ids: list[str], party: int, now: float) -> list[str]:
 
 def _without(job: Job, party: int, now: float) -> Job:
     """That party will confirm nothing any more, so the job must close without it."""
-    queued = job.status.phase in ("parked", "aside")
+    before = job
     job = halt(job, State.CANCELED, Cause("unpaired", job.own_party, detail=f"it removed party {party} from its peers"))
     if job.coordinator == party:
         job = with_status(job, confirmed=True)
     elif follower := job.status.followers.get(party):
         job = with_status(job, followers={**job.status.followers, party: replace(follower, closed=True)})
     # One that is queued holds nothing, and thousands of them would swamp a tick.
-    return decide([job], World(now, slots=0))[0] if queued else job
+    return end_if_queued(before, job, now)

@@ -226,6 +226,11 @@ class Job:
         return status.gates.union(status.told_gates, *(follower.gates for follower in status.followers.values()))
 
     @property
+    def open_followers(self) -> list[int]:
+        """The other parties that may have heard of the job, and have not confirmed its end."""
+        return [party for party, follower in self.status.followers.items() if follower.told and not follower.closed]
+
+    @property
     def is_resting(self) -> bool:
         """No component is meant to be running."""
         return all(step.state is not State.RUNNING for step in self.status.steps.values())

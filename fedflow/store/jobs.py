@@ -116,8 +116,12 @@ def load(db: Database, ids: Collection[str]) -> dict[str, Job]:
     return jobs
 
 
+def find(db: Database, job_id: str) -> Job | None:
+    return load(db, [job_id]).get(job_id)
+
+
 def get(db: Database, job_id: str) -> Job:
-    if job := load(db, [job_id]).get(job_id):
+    if job := find(db, job_id):
         return job
     raise NotFound(f"There is no job {job_id!r} at this site.")
 
