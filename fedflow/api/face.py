@@ -7,6 +7,7 @@ from flask import Flask, Response
 
 from fedflow.api import (
     audit,
+    checkpoints,
     control,
     doctor,
     erasure,
@@ -18,12 +19,14 @@ from fedflow.api import (
     lifecycle,
     models,
     openapi,
+    predictions,
     presenting,
     preview,
     queue,
     schedules,
     session,
     site,
+    sources,
     sweeps,
     tables,
     tasks,
@@ -43,8 +46,8 @@ def get_openapi(_: Site) -> Json:
 
 
 _GROUPS = (
-    *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, sweeps, schedules),
-    *(events, tables, erasure, grants, ledger, audit, examples),
+    *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, checkpoints),
+    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, ledger, audit, examples),
 )
 ROUTES: tuple[Route, ...] = (
     get_openapi,

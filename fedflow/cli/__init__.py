@@ -11,6 +11,7 @@ from fedflow import __version__
 from fedflow.cli import (
     audit,
     board,
+    checkpoints,
     control,
     demo,
     doctor,
@@ -22,11 +23,13 @@ from fedflow.cli import (
     lifecycle,
     logs,
     models,
+    predict,
     queue,
     results,
     schedules,
     screen,
     sites,
+    sources,
     sweeps,
     tables,
     tokens,
@@ -45,15 +48,17 @@ def root() -> None:
     """
 
 
-_GROUPS = (control, lifecycle, queue, models, sweeps, schedules, events, grants, ledger, audit, tokens, doctor)
+_GROUPS = (control, lifecycle, queue, models, predict, sweeps, schedules, events, grants, ledger, audit, tokens, doctor)
 for _command in (
     *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
     *(command for group in _GROUPS for command in group.COMMANDS),
 ):
     root.add_command(_command)
-for _command in (*grants.TABLE_COMMANDS, *erasure.TABLE_COMMANDS):
+for _command in (*sources.TABLE_COMMANDS, *grants.TABLE_COMMANDS, *erasure.TABLE_COMMANDS):
     tables.table.add_command(_command)
+for _command in checkpoints.MODEL_COMMANDS:
+    models.model.add_command(_command)
 
 
 def main() -> NoReturn:

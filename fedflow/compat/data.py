@@ -11,6 +11,7 @@ from werkzeug.formparser import FormDataParser
 
 from fedflow.compat import envelope
 from fedflow.compat.jobs import receipt
+from fedflow.compat.routes import Routes
 from fedflow.services import arguments, tables, upload_jobs
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, Remark
@@ -111,3 +112,8 @@ def _query() -> Iterator[tuple[str, Any]]:
     text = unquote(request.query_string)
     parsed = arguments.parse_json(text) if text.startswith("{") else None
     yield from parsed.items() if isinstance(parsed, dict) else request.args.items(multi=True)
+
+
+ROUTES: Routes = {
+    ("POST", "data/upload"): ("submitter", upload),
+}

@@ -1,27 +1,30 @@
 """Put FATE's routes on an app."""
 
-from collections.abc import Callable
 from functools import partial
 
 from flask import Flask, Response, request
 
-from fedflow.compat import data, jobs, models, tracking
+from fedflow.compat import (
+    checkpoints,
+    data,
+    job_files,
+    jobs,
+    metrics,
+    model_tags,
+    models,
+    server,
+    tables,
+    tasks,
+    tracking,
+)
+from fedflow.compat.routes import Routes
 from fedflow.services import people
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
-from fedflow.spec.people import Role
 
 PREFIX = "/v1/"
-ROUTES: dict[tuple[str, str], tuple[Role, Callable[[Site], Response]]] = {
-    ("POST", "job/submit"): ("submitter", jobs.submit),
-    ("POST", "job/query"): ("viewer", jobs.query),
-    ("POST", "job/stop"): ("submitter", jobs.stop),
-    ("POST", "data/upload"): ("submitter", data.upload),
-    ("POST", "model/deploy"): ("submitter", models.deploy),
-    ("POST", "tracking/component/output/data"): ("submitter", tracking.output_data),
-    ("GET", "tracking/component/output/data/download"): ("submitter", tracking.download_output_data),
-    ("POST", "tracking/component/summary/download"): ("viewer", tracking.summary),
-}
+_GROUPS = (jobs, job_files, tasks, tracking, metrics, data, tables, models, model_tags, checkpoints, server)
+ROUTES: Routes = {key: served for group in _GROUPS for key, served in group.ROUTES.items()}
 
 
 def install(app: Flask, site: Site) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from flask import Response
 
 from fedflow.compat import envelope
+from fedflow.compat.routes import Routes
 from fedflow.services import control, jobs, reasons, shown
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
@@ -120,3 +121,10 @@ def _times(event: str, seconds: float | None) -> Json:
         f"f_{event}_time": None if seconds is None else round(1000 * seconds),
         f"f_{event}_date": None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}",
     }
+
+
+ROUTES: Routes = {
+    ("POST", "job/submit"): ("submitter", submit),
+    ("POST", "job/query"): ("viewer", query),
+    ("POST", "job/stop"): ("submitter", stop),
+}

@@ -6,6 +6,7 @@ from flask import Response
 from pydantic import field_validator
 
 from fedflow.compat import envelope
+from fedflow.compat.routes import Routes
 from fedflow.services import models
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
@@ -40,3 +41,8 @@ def deploy(site: Site) -> Response:
         data.setdefault(role, {})[str(party)] = 0
         data["detail"].setdefault(role, {})[str(party)] = {"retcode": 0, "retmsg": "success"}
     return envelope.success(data=data)
+
+
+ROUTES: Routes = {
+    ("POST", "model/deploy"): ("submitter", deploy),
+}

@@ -13,6 +13,7 @@ from flask import Response, request, send_file
 from pydantic import Field
 
 from fedflow.compat import envelope
+from fedflow.compat.routes import Routes
 from fedflow.services import reads, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
@@ -94,3 +95,10 @@ def _add(archive: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
     entry.size, entry.mtime = content.seek(0, io.SEEK_END), int(time.time())
     content.seek(0)
     archive.addfile(entry, content)
+
+
+ROUTES: Routes = {
+    ("POST", "tracking/component/output/data"): ("submitter", output_data),
+    ("GET", "tracking/component/output/data/download"): ("submitter", download_output_data),
+    ("POST", "tracking/component/summary/download"): ("viewer", summary),
+}

@@ -1,0 +1,1 @@
+"""Routes for the checkpoints that a training job kept."""

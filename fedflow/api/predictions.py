@@ -1,0 +1,1 @@
+"""Routes that score new rows with a trained model."""

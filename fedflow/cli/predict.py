@@ -1,0 +1,5 @@
+"""The command that scores new rows."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

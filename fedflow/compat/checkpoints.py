@@ -1,0 +1,5 @@
+"""checkpoint/list and checkpoint/get."""
+
+from fedflow.compat.routes import Routes
+
+ROUTES: Routes = {}

@@ -1,0 +1,5 @@
+"""model/tag and model/model_tag."""
+
+from fedflow.compat.routes import Routes
+
+ROUTES: Routes = {}

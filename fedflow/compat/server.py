@@ -1,0 +1,5 @@
+"""server/version and resource/query."""
+
+from fedflow.compat.routes import Routes
+
+ROUTES: Routes = {}

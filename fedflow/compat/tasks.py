@@ -1,0 +1,5 @@
+"""job/task and job/list/task."""
+
+from fedflow.compat.routes import Routes
+
+ROUTES: Routes = {}
