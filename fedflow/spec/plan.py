@@ -17,6 +17,7 @@ SealKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 DEFAULT_TIMEOUT = 259_200.0
 MAX_PRIORITY = 100
 MAX_RETRIES = 100
+MODEL_LOADER = "ModelLoader"  # the module that hands on another job's model, of whatever module
 
 
 class Record(BaseModel):
@@ -29,6 +30,7 @@ class Source(Record):
     component: Name
     output: Name
     trained: bool = False  # an output of the job that trained the model, not of this job
+    checkpoint: int | None = Field(None, ge=0, lt=2**31)  # the model as it was kept at this step
 
 
 class Metric(Record):
@@ -179,6 +181,11 @@ class Plan(Record):
         roles = sorted({member.role for member in self.members})
         groups = (f"{r}-{'_'.join(str(m.party) for m in self.members if m.role == r)}" for r in roles)
         return "#".join([*groups, "model"])
+
+    @property
+    def predicts_with(self) -> str | None:
+        """`trained_by`, unless this job only starts from that model and makes its own."""
+        return self.trained_by if self.job_type == "predict" else None
 
     def component(self, name: str) -> Component | None:
         return next((component for component in self.components if component.name == name), None)
