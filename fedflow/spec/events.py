@@ -20,7 +20,7 @@ class Event(BaseModel):
     type: str = Field(description="`job.` or `attempt.`, then the state.")
     at: datetime
     job_id: str
-    state: str = Field(description="A state of a job or an attempt, or `removed`.")
+    state: str = Field(description="A state of a job or an attempt, or else `removed` or `imported`.")
     component: str | None = Field(description="Null for a job's own event, as are the next three.")
     role: str | None
     party_id: int | None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.members import Member, Role
+from fedflow.spec.results import Grid
 
 
 class TableName(NamedTuple):
@@ -166,6 +167,8 @@ class Module:
     # Set by a module that matches ids, and so must honour `Context.min_intersection`. Given a member's parameters and
     # role, it says what to change if that member would never learn how many ids are shared.
     hides_shared_count: Callable[[Any, Role], str | None] | None = None
+    # Set by a module whose every member holds the whole model. It lays that model out as one table, to download.
+    weights: Callable[[dict[str, Any]], Grid] | None = None
     built_in: bool = False  # set by the catalog, whatever a plug-in says
 
     def allows(self, kind: str, sender: Role, receiver: Role) -> bool:

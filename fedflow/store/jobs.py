@@ -42,7 +42,11 @@ def new_id(db: Database, now: float) -> str:
     return job_id
 
 
-def insert(db: Database, job: Job, documents: Documents, idempotency: Idempotency | None = None) -> None:
+def insert(
+    db: Database, job: Job, documents: Documents, idempotency: Idempotency | None = None, imported: float | None = None
+) -> None:
+    """A job that was `imported`, at that time, did not just reach its state, so its event says that instead."""
+    event = _event(job.id, job.created, job.status.state)
     row = {
         "id": job.id,
         "version": job.version,
@@ -61,7 +65,7 @@ def insert(db: Database, job: Job, documents: Documents, idempotency: Idempotenc
         db.change(JobRow.insert(**row, **_status_columns(job)))
         put_documents(db, job.id, documents)
         _insert_all(db, AttemptRow, [_attempt_row(job.id, attempt) for attempt in job.attempts])
-        _insert_all(db, EventRow, [_event(job.id, job.created, job.status.state)])
+        _insert_all(db, EventRow, [event if imported is None else event | {"at": imported, "state": "imported"}])
 
 
 def put_documents(db: Database, job_id: str, documents: Documents) -> None:
@@ -172,7 +176,9 @@ def lane(job: Job) -> str:
 
 def _status_columns(job: Job) -> dict[str, Any]:
     status = job.status
+    trained = job.plan.job_type == "train" and status.state is State.SUCCESS
     return {
+        "has_model": trained and any(c.model_output and c.runners for c in job.plan.components),
         "status": _STATUS.dump_json(status).decode(),
         "state": job.shown_state.value,
         "phase": status.phase,

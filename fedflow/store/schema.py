@@ -55,6 +55,7 @@ class JobRow(Row):
     trained_by = pw.CharField(25, null=True)
     name = pw.CharField(100, null=True)
     pinned = pw.BooleanField(null=True)
+    has_model = pw.BooleanField(null=True)  # it is a training job that succeeded, and saved a model
 
     class Meta:
         table_name = "job"
@@ -66,6 +67,7 @@ class JobRow(Row):
             (("phase", "deadline"), False),
             (("state", "id"), False),
             (("duration", "id"), False),
+            (("has_model", "id"), False),
         )
 
 
@@ -76,6 +78,16 @@ class JobTagRow(Row):
     class Meta:
         table_name = "job_tag"
         primary_key = pw.CompositeKey("tag", "job_id")
+
+
+class TagRow(Row):
+    """A job tag that was declared. Jobs may also carry others."""
+
+    name = pw.CharField(100, primary_key=True)
+    description = Document(null=True)
+
+    class Meta:
+        table_name = "tag"
 
 
 class ReusableRow(Row):

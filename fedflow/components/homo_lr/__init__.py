@@ -9,6 +9,8 @@ from fedflow.components.training.messages import RESUME_MESSAGES, secure_sum_mes
 from fedflow.components.training.parameters import AGREED, LogisticParameters
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import Message, Module, Review, Usage, unsupported
+from fedflow.spec.plan import Json
+from fedflow.spec.results import Grid
 
 
 class HomoLRParameters(LogisticParameters):
@@ -47,6 +49,11 @@ def _fault(message: str) -> Review:
     return Review(faults=(Remark("", message),))
 
 
+def _weights(model: Json) -> Grid:
+    terms = [*zip(model["columns"], model["weights"], strict=True), ("(intercept)", model["intercept"])]
+    return Grid(name="weights", columns=["feature", "weight"], rows=[list(term) for term in terms])
+
+
 MODULE = Module(
     name="HomoLR",
     summary="Trains one logistic regression on rows that several parties hold, by securely averaging their weights.",
@@ -63,4 +70,5 @@ MODULE = Module(
     ),
     agreed=(*AGREED, "aggregate_iters", "init_param.init_method", "init_param.init_const", "init_param.random_seed"),
     review=_review,
+    weights=_weights,
 )
