@@ -1,16 +1,17 @@
-"""Routes for trained models: deployments and model tags."""
+"""Routes for trained models: their versions, archives, weights and tags."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
+from pydantic_core import to_json
 
-from fedflow.api import presenting, views
-from fedflow.api.routing import Paging, route
-from fedflow.services import models
+from fedflow.api import model_views, presenting, views
+from fedflow.api.routing import Download, Paging, RawBody, route
+from fedflow.services import model_shares, model_transfer, models
 from fedflow.services.arguments import Arguments, Label, check
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, NotFound
-from fedflow.store import model_tags
+from fedflow.store import jobs, model_tags, trained
 
 
 class DeployChoice(Arguments):
@@ -24,6 +25,63 @@ class TagName(Arguments):
 
 class TagTarget(Arguments):
     model_version: str = Field(description="A training job's id or name, a deployed version, or another tag.")
+
+
+class ModelFilter(Paging):
+    tag: Label | None = Field(None, description="A tag of the training job.")
+
+
+class WeightsChoice(Arguments):
+    component: str | None = Field(None, description="Needed if the job trained several horizontal models.")
+    format: Literal["csv", "json"] = "csv"
+
+
+@route("GET", "models", needs="viewer")
+def list_models(site: Site, query: ModelFilter) -> views.Page[model_views.ModelSummary]:
+    """List the trained models, newest first, whichever party initiated their jobs."""
+    ids, total = trained.newest(site.db, query.offset, query.limit, query.tag)
+    found = jobs.load(site.db, ids)
+    return query.page([model_views.summary(site, found[job_id]) for job_id in ids if job_id in found], total)
+
+
+@route("GET", "models/<version>", needs="viewer")
+def get_model(site: Site, version: str) -> model_views.Model:
+    """Describe a model, by its training job, a deployed version or a model tag."""
+    return model_views.detail(site, model_shares.get(site, version))
+
+
+@route("GET", "models/<version>/archive", media_types=("application/zip",), needs="submitter")
+def export_model(site: Site, version: str) -> Download:
+    """Download this site's share of a model, as an archive to import."""
+    archive = model_transfer.export(site, version)
+    return Download(archive.name, "application/zip", [archive.content])
+
+
+@route("PUT", "model-archive", statuses=(201, 200), needs="admin")
+def import_model(site: Site, body: RawBody) -> tuple[model_views.ImportedModel, int]:
+    """Import this site's share of a model.
+
+    The body is the archive itself. A share that the site has already gets 200. A refused one changes nothing.
+    """
+    job, new = model_transfer.store(site, *model_transfer.check(site, body))
+    return model_views.ImportedModel(**dict(model_views.summary(site, job)), new=new), 201 if new else 200
+
+
+@route(
+    "GET", "models/<version>/weights", media_types=("text/csv", "application/json"), needs="submitter", shows="download"
+)
+def download_weights(site: Site, version: str, query: WeightsChoice) -> Download:
+    """Download a horizontal model's weights, as one table."""
+    job = model_shares.get(site, version).job
+    piece, grid = model_shares.weights(site, job, query.component)
+    name = f"{job.id}_{piece.component}_weights.{query.format}"
+    if query.format == "csv":
+        from fedflow.store import export  # it loads pyarrow, which an idle site does without
+
+        return Download(name, "text/csv", [export.csv_of([grid.columns, *grid.rows])])
+    rows = [dict(zip(grid.columns, row, strict=True)) for row in grid.rows]
+    document = {"job_id": job.id, "component": piece.component, "module": piece.module, "weights": rows}
+    return Download(name, "application/json", [to_json(document, indent=2)])
 
 
 @route("POST", "models/<version>/deploy", statuses=(201,), needs="submitter")

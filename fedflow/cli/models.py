@@ -1,14 +1,108 @@
-"""Commands for model tags."""
+"""Commands that list, describe, tag, export and import trained models."""
+
+from pathlib import Path
 
 import click
 
-from fedflow.cli import screen
-from fedflow.cli.command import Group, answer, connect
+from fedflow.cli import files, screen
+from fedflow.cli.command import Group, Json, answer, connect, in_options
+from fedflow.cli.tables import DESTINATION, force_option
+from fedflow.spec.errors import Invalid
+
+output_option = click.option(
+    "-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output."
+)
 
 
 @click.group(cls=Group)
 def model() -> None:
-    """Give names to this site's trained models."""
+    """List, tag, export and import this site's trained models."""
+
+
+@model.command("list")
+@click.option("--tag", metavar="TAG", help="Only those whose training job has this tag.")
+@click.option("--limit", type=click.IntRange(1, 1000), metavar="N", default=20, show_default=True, help="How many.")
+@click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+def list_models(**query: object) -> None:
+    """List the trained models, newest first."""
+    page = connect().get("models", **query)
+    rows = [
+        (m["job_id"], m["name"], " ".join(m["modules"]), " ".join(m["model_tags"]), screen.moment(m["trained_at"]))
+        for m in page["items"]
+    ]
+    grid = screen.table(("VERSION", "NAME", "MODULES", "MODEL TAGS", "TRAINED"), rows)
+    answer(page, f"{grid}\n{len(rows)} of {screen.count(page['total'], 'model')}" if rows else "No models.")
+
+
+@model.command()
+@click.argument("version")
+def show(version: str) -> None:
+    """Describe a model.
+
+    VERSION is the job that trained it, a deployed version or a model tag.
+    """
+    found = connect().get("models", version)
+    facts = [
+        ("Version", found["model_version"]),
+        ("Model id", found["model_id"]),
+        ("Trained by", " ".join(filter(None, [found["job_id"], found["name"]]))),
+        ("Trained", screen.moment(found["trained_at"])),
+        ("Members", ", ".join(map(_member, found["members"]))),
+        ("Deployed as", ", ".join(found["deployments"])),
+        ("Model tags", ", ".join(found["model_tags"])),
+        ("Job tags", ", ".join(found["job_tags"])),
+    ]
+    held = [(c["component"], c["module"], _member(c), c["bytes"]) for c in found["components"]]
+    tables = [(f"{t['namespace']}.{t['name']}", len(t["columns"])) for t in found["tables"]]
+    scores = [
+        (s["component"], _member(s), s["subject"], s["split"], s["name"], f"{s['value']:.6g}") for s in found["scores"]
+    ]
+    parts = [
+        screen.columns(fact for fact in facts if fact[1]),
+        screen.table(("COMPONENT", "MODULE", "MEMBER", "BYTES"), held),
+        screen.table(("TABLE", "COLUMNS"), tables),
+        screen.table(("COMPONENT", "MEMBER", "OF", "SPLIT", "SCORE", "VALUE"), scores),
+    ]
+    answer(found, "\n\n".join(filter(None, parts)))
+
+
+@model.command()
+@click.argument("version")
+@output_option
+@force_option
+def export(version: str, path: Path | None, force: bool) -> None:
+    """Save this party's share of a model as an archive.
+
+    The file is `model_JOB.zip` by default. Each party exports its own share, at its own site.
+    """
+    job_id = connect().get("models", version)["job_id"]
+    _save((job_id, "archive"), {}, path or Path(f"model_{job_id}.zip"), force)
+
+
+@model.command("import")
+@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, allow_dash=True))
+def import_model(path: Path) -> None:
+    """Check an archive of this party's share of a model, and store it."""
+    with files.reading(path) as file:
+        stored = connect().upload("model-archive", file=file)
+    fate = "Imported the model" if stored["new"] else "This site already has the model"
+    answer(stored, f"{fate} of job {stored['job_id']}.")
+
+
+@model.command()
+@click.argument("version")
+@click.option("--component", metavar="NAME", help="Which model, if the job trained several.")
+@output_option
+@force_option
+def weights(version: str, component: str | None, path: Path | None, force: bool) -> None:
+    """Save a horizontal model's weights.
+
+    The file is `weights_JOB.csv` by default. One whose name ends in `.json` is written as JSON.
+    """
+    job_id = connect().get("models", version)["job_id"]
+    path = path or Path(f"weights_{job_id}.csv")
+    kind = "json" if path.suffix.lower() == ".json" else "csv"
+    _save((job_id, "weights"), {"component": component, "format": kind}, path, force)
 
 
 @model.command()
@@ -39,6 +133,21 @@ def tags() -> None:
     rows = [(t["name"], t["model_version"], t["job_id"], screen.moment(t["moved_at"])) for t in found]
     text = screen.table(("TAG", "VERSION", "TRAINED BY", "MOVED"), rows) or "No model tags."
     answer({"items": found, "total": len(found)}, text)
+
+
+def _save(source: tuple[str, str], query: Json, path: Path, force: bool) -> None:
+    with files.writing(path, force) as file:
+        try:
+            connect().download("models", *source, file=file, **query)
+        except Invalid as error:
+            error.message = in_options(error.message)
+            raise
+    if path != files.STANDARD_STREAM:
+        answer({"path": str(path.resolve()), "bytes": path.stat().st_size}, f"Saved {path}")
+
+
+def _member(member: Json) -> str:
+    return f"{member['role']} {member['party_id']}"
 
 
 COMMANDS: tuple[click.Command, ...] = (model,)
