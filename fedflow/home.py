@@ -53,6 +53,10 @@ class Home:
         """The API token of a paired site."""
         return self.keys / "api.token"
 
+    def secret_key(self, token: str) -> Path:
+        """What a named token signs requests with. The name is hashed, because some disks ignore letter case."""
+        return self.keys / f"signing-{hashlib.sha256(token.encode()).hexdigest()[:32]}.secret"
+
     @property
     def last_signed(self) -> Path:
         """Names the audit log's newest checkpoint, out of reach of whoever can change only the database."""

@@ -19,6 +19,7 @@ class NewToken(Arguments):
     name: Label = Field(description="What the audit log calls its holder. A name is never used twice.")
     role: people.Role
     days: float = Field(90, gt=0, le=3650, description="Until it expires.")
+    signing: bool = Field(False, description="Also make a secret key, with which FATE's client signs its requests.")
 
 
 class Token(views.View):
@@ -33,13 +34,14 @@ class Token(views.View):
 
 class AddedToken(Token):
     token: str = Field(description="The secret. It is shown only this once.")
+    secret_key: str | None = Field(description="With `signing`, also shown only once. Its app key is `name`.")
 
 
 @route("POST", "tokens", statuses=(201,), needs="admin")
 def add_token(site: Site, body: NewToken) -> AddedToken:
     """Make a token for a person or a program."""
-    token, secret = tokens.add(site, body.name, body.role, body.days)
-    return AddedToken(**dict(_token(token)), token=secret)
+    token, secret, key = tokens.add(site, body.name, body.role, body.days, signing=body.signing)
+    return AddedToken(**dict(_token(token)), token=secret, secret_key=key)
 
 
 @route("GET", "tokens", needs="admin")

@@ -20,12 +20,16 @@ def token() -> None:
     help="A viewer sees no rows. A submitter also uploads, runs jobs and reads rows. An admin may do everything.",
 )
 @click.option("--days", type=float, metavar="N", default=90, show_default=True, help="Until it expires.")
-def add(name: str, role: str, days: float) -> None:
+@click.option(
+    "--signing", is_flag=True, help="Also print an app key and a secret key, as options for FATE's `flow init`."
+)
+def add(name: str, role: str, days: float, signing: bool) -> None:
     """Make a token, and print it this once."""
-    added = connect().post("tokens", body={"name": name, "role": role, "days": days})
+    added = connect().post("tokens", body={"name": name, "role": role, "days": days, "signing": signing})
     if not wants_json():
         screen.remark(f"The {role} token {name} expires at {screen.moment(added['expires_at'])}. It is shown only now:")
-    answer(added, added["token"])
+    keys = f"\n--app-key {name} --secret-key {added['secret_key']}" if signing else ""
+    answer(added, added["token"] + keys)
 
 
 @token.command("list")
@@ -40,7 +44,7 @@ def list_tokens() -> None:
 @token.command()
 @click.argument("name")
 def revoke(name: str) -> None:
-    """End a token and its browser sessions. Its jobs and schedules go on."""
+    """End a token, its secret key and its browser sessions. Its jobs and schedules go on."""
     answer(connect().call("DELETE", "tokens", name), f"The token {name} is revoked.")
 
 

@@ -12,6 +12,7 @@ from fedflow.compat import (
     metrics,
     model_tags,
     models,
+    not_offered,
     server,
     tables,
     tasks,
@@ -37,8 +38,8 @@ def _serve(site: Site, route: str) -> Response:
         needs, handler = found
         people.require(needs)
         return handler(site)
-    offered = ", ".join(" ".join(known) for known in ROUTES)
-    raise NotFound(
-        f"fedflow does not offer {request.method} {PREFIX}{route}. Of FATE-Flow's routes it offers: {offered}. "
-        "Its own API is described at /api/v1/openapi.json."
-    )
+    if methods := [method for method, known in ROUTES if known == route]:
+        advice = f"That route takes {' or '.join(methods)}."
+    else:
+        advice = not_offered.instead_of(route)
+    raise NotFound(f"fedflow does not offer {request.method} {PREFIX}{route}. {advice}")

@@ -9,9 +9,9 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from fedflow.api import face as api
 from fedflow.api.routing import caller
 from fedflow.board import face as board
-from fedflow.compat import envelope
+from fedflow.compat import envelope, not_offered, signing
 from fedflow.compat import face as compat
-from fedflow.services import access, people
+from fedflow.services import access, people, signatures
 from fedflow.services.arguments import TooLarge
 from fedflow.services.rates import TooOften
 from fedflow.services.site import Site
@@ -48,9 +48,11 @@ def create_app(site: Site) -> Flask:
         if request.endpoint in api.PUBLIC | board.PUBLIC:  # not counted, so that no stranger can bar the sign-in
             access.admit(site, who, None, public=True)
             return
-        person = access.identify(site, who)
+        # A signature leaves out the method, which on the other faces tells reading from deleting.
+        signed = not site.settings.standalone and request.path.startswith(compat.PREFIX) and signing.is_signed()
+        person = signatures.signer(site, signing.read()) if signed else access.identify(site, who)
         throttle.count(person, who.address)
-        access.admit(site, who, person, public=False)
+        access.admit(site, who, person, public=False, signed=signed)
         people.act_as(person or STRANGER)
 
     @app.errorhandler(access.WrongCredential)
@@ -64,6 +66,8 @@ def create_app(site: Site) -> Flask:
 
 
 def _refuse(error: Exception) -> Response:
+    if request.path.startswith(not_offered.FATE_2_PREFIX) and not isinstance(error, TooOften):
+        return not_offered.fate_2_refusal()
     refusal = envelope.refusal if request.path.startswith(compat.PREFIX) else api.refusal
     response = refusal(_named(error))
     if isinstance(error, Unauthorized):

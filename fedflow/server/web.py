@@ -25,7 +25,8 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
         "loglevel": "warning",
         "control_socket_disable": True,
         "post_worker_init": lambda worker: in_worker(),
-        "pre_request": _close_after_large_body,
+        "header_map": "dangerous",  # `_prepare` drops the ambiguous headers instead
+        "pre_request": _prepare,
     }
 
     class Application(BaseApplication):  # type: ignore[misc]
@@ -39,7 +40,13 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
     Application().run()
 
 
-def _close_after_large_body(_: Any, request: Any) -> None:
+def _prepare(_: Any, request: Any) -> None:
+    """To WSGI, a header with an underscore can pass for one with a hyphen. FATE's client needs one such header."""
+    request.headers = [(name, value) for name, value in request.headers if "_" not in name or name == "APP_KEY"]
+    _close_after_large_body(request)
+
+
+def _close_after_large_body(request: Any) -> None:
     """A refusal leaves the body unread. If much is left, gunicorn drops a connection that it said it would keep."""
     headers = dict(request.headers)
     if "TRANSFER-ENCODING" in headers or int(headers.get("CONTENT-LENGTH", 0)) > _DRAINED_BYTES:

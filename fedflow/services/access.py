@@ -23,11 +23,11 @@ TICKET_SECONDS = 120
 
 
 class WrongCredential(Unauthorized):
-    """A token or a ticket was shown, and is not valid."""
+    """A token, a ticket or a signature was shown, and is not valid."""
 
     def __init__(self, message: str, name: str | None = None) -> None:
         super().__init__(message)
-        self.name = name  # of a token that has ended
+        self.name = name  # of the token, if it is known
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def identify(site: Site, caller: Caller) -> Person | None:
     return _behind_pass(site, passes.holder(site.db, _digest(site, "session", caller.session), time.time()))
 
 
-def admit(site: Site, caller: Caller, person: Person | None, *, public: bool) -> None:
+def admit(site: Site, caller: Caller, person: Person | None, *, public: bool, signed: bool = False) -> None:
     """Raises unless the caller may go on to a route, which then checks the role. A public one needs no credential."""
     if site.settings.standalone:
         _refuse_foreign_host(caller, site.settings.public_url)
@@ -67,10 +67,11 @@ def admit(site: Site, caller: Caller, person: Person | None, *, public: bool) ->
             raise Unauthorized("Your session has ended. Sign in again.")
         raise Unauthorized(
             "This site needs a token: one from `fedflow token add`, or keys/api.token in its home. "
-            "Set FEDFLOW_TOKEN to it, or send the header `Authorization: Bearer TOKEN`."
+            "Set FEDFLOW_TOKEN to it, or send the header `Authorization: Bearer TOKEN`. "
+            "FATE's client signs its requests to /v1 instead, with the keys from `fedflow token add --signing`."
         )
     # A browser adds the cookie by itself, also for a page on another port of the same host. It never adds a token.
-    if caller.changes_state and not caller.authorization:
+    if caller.changes_state and not caller.authorization and not signed:
         _refuse_foreign_origin(caller, site.settings.public_url)
         if not caller.scripted:
             raise Forbidden("Without a token, a request that changes anything needs the header X-Requested-With.")

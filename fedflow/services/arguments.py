@@ -85,12 +85,16 @@ def chunks(stream: IO[bytes], length: int | None) -> Iterator[bytes]:
 
 def read_json(stream: IO[bytes], length: int | None) -> object:
     """An empty body counts as an empty object."""
+    return parse_json(read_body(stream, length) or "{}")
+
+
+def read_body(stream: IO[bytes], length: int | None) -> bytearray:
     body = bytearray()
     for chunk in chunks(stream, length):
         body += chunk
         if len(body) > MAX_JSON_BYTES:
             raise TooLarge(f"A JSON body may have at most {MAX_JSON_BYTES // 2**20} MB. Upload data as a table.")
-    return parse_json(body or "{}")
+    return body
 
 
 def parse_json(text: str | bytearray) -> object:
