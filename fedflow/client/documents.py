@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from fedflow.spec.errors import Invalid
 
 Document = Mapping[str, Any] | str | os.PathLike[str]
+_FATE_2_YAML = re.compile(rb"^(dag|schema_version) *:", re.MULTILINE)
 
 
 def load(document: Document, what: str) -> Any:
@@ -33,6 +35,10 @@ def parse(data: bytes, name: str) -> Any:
         # Given bytes, the parser tells UTF-8 from UTF-16 and skips a byte order mark.
         return json.loads(data, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
+        if _FATE_2_YAML.search(data):
+            from fedflow.spec.conf import FATE_2  # it loads pydantic, which few calls need
+
+            raise Invalid(f"{name}: {FATE_2}.") from None
         raise Invalid(f"{name} is not valid JSON: line {error.lineno}, column {error.colno}: {error.msg}.") from None
     except UnicodeDecodeError:
         raise Invalid(f"{name} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None

@@ -3,7 +3,7 @@
 import json
 from typing import Any, TypeVar
 
-from flask import Response, request
+from flask import Response, g, request
 from pydantic_core import to_json
 
 from fedflow.services import arguments
@@ -24,9 +24,16 @@ def success(retmsg: str = "success", **fields: Any) -> Response:
     return Response(to_json(reply, inf_nan_mode="null"), mimetype="application/json")
 
 
+def expect_file() -> None:
+    """FATE's clients save whatever comes with status 200 as the file, so this request's errors get their own."""
+    g.expects_file = True
+
+
 def refusal(error: FedflowError) -> Response:
     """FATE's clients look for errors in a reply with status 200. A caller who was not let in gets the real one."""
     status, retcode = 200, _NOT_FOUND if isinstance(error, NotFound) else _FAILED
     if isinstance(error, Unauthorized | Forbidden | TooOften):
         status = retcode = error.status
+    elif g.get("expects_file"):
+        status = error.status
     return Response(json.dumps({"retcode": retcode, "retmsg": str(error)}), status, mimetype="application/json")

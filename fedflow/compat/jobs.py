@@ -1,22 +1,23 @@
-"""job/submit, job/query and job/stop."""
+"""The routes that submit, find and stop jobs."""
 
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, Literal
 
 from flask import Response
+from pydantic import Field
 
-from fedflow.compat import envelope
+from fedflow.compat import envelope, records
 from fedflow.compat.routes import Routes
 from fedflow.services import control, jobs, reasons, shown
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import Remark
 from fedflow.spec.job import Documents, Job
-from fedflow.spec.members import Member, Role
+from fedflow.spec.members import Member
 from fedflow.spec.plan import Json
 from fedflow.spec.planning import conf_for_member
-from fedflow.store import job_folders
+from fedflow.store import history, job_folders
 from fedflow.store import jobs as stored
 
 
@@ -25,12 +26,9 @@ class Submit(Arguments):
     job_dsl: Any = None
 
 
-class Query(Arguments):
-    job_id: str
-    role: Role | None = None
-    party_id: int | None = None
-    status: str | None = None
-    local: Any = None  # FATE's client repeats the role and the party here
+class Listing(records.Paging):
+    job_id: str = Field("", max_length=200)  # or a part of it
+    status: records.Status | None = None
 
 
 class Stop(Arguments):
@@ -45,15 +43,25 @@ def submit(site: Site) -> Response:
 
 
 def query(site: Site) -> Response:
-    """One record for each of this site's members that fits."""
-    given = envelope.read(Query)
-    job = stored.find(site.db, given.job_id)
-    if job is not None and given.status in (None, job.shown_state):
-        fitting = (m for m in job.plan.members if given.role in (None, m.role) and given.party_id in (None, m.party))
-        if members := [member for member in fitting if job.hosts(member.party)]:
-            documents, description = stored.documents(site.db, job.id), _description(site, job)
-            return envelope.success(data=[_record(site, job, documents, member, description) for member in members])
-    return envelope.success("no job could be found", data=[])
+    """One record for each of this site's members that fits, newest first."""
+    found = list(islice(_fitting(site, envelope.read(records.Filter)), records.MOST + 1))
+    if not found:
+        return envelope.success("no job could be found", data=[])
+    return envelope.success(records.completeness(len(found)), data=found[: records.MOST])
+
+
+def listing(site: Site) -> Response:
+    """One record for each job: the initiator's, or else that of this site's first member."""
+    given = envelope.read(Listing)
+    search = history.Search(records.states(given.status), given.job_id)
+    found, count = history.page(site.db, search, given.offset, given.limit)
+    listed = []
+    for job in found:
+        member = records.first_member(job)
+        record = _record(site, job, stored.documents(site.db, job.id), member, _description(site, job))
+        partners = [party for party in job.plan.parties if party != member.party]
+        listed.append({**records.unprefixed(record), "party_id": member.party, "partners": partners})
+    return envelope.success(data={"count": count, "jobs": listed})
 
 
 def stop(site: Site) -> Response:
@@ -67,7 +75,7 @@ def receipt(site: Site, job: Job, notes: Iterable[Remark]) -> Json:
         "code": 0,
         "message": "success",
         "board_url": jobs.board_url(site, job),
-        "model_info": {"model_id": job.plan.model_id, "model_version": job.plan.trained_by or job.id},
+        "model_info": model_info(job),
         "dsl_path": folder / "job_dsl.json",
         "runtime_conf_path": folder / "job_runtime_conf.json",
         "runtime_conf_on_party_path": site.home.member(job.id, job.plan.initiator) / job_folders.MEMBER_CONF,
@@ -76,6 +84,29 @@ def receipt(site: Site, job: Job, notes: Iterable[Remark]) -> Json:
         "logs_directory": site.home.root / "logs" / job.id,
         "notes": [str(note) for note in notes],
     }
+
+
+def train_conf(site: Site, job: Job) -> Json:
+    """The conf of the job whose model this one predicts with, if this site still has it."""
+    trained_by = job.plan.predicts_with
+    return stored.documents(site.db, trained_by).conf if trained_by and stored.find(site.db, trained_by) else {}
+
+
+def model_info(job: Job) -> Json:
+    return {"model_id": job.plan.model_id, "model_version": job.plan.predicts_with or job.id}
+
+
+def _fitting(site: Site, given: records.Filter) -> Iterator[Json]:
+    states = records.states(given.status)
+    for job_id in history.ids(site.db, history.Search(states)) if given.job_id is None else [given.job_id]:
+        job = stored.find(site.db, job_id)
+        if job is None or (states and job.shown_state not in states):
+            continue
+        if given.component_name is not None and job.plan.component(given.component_name) is None:
+            continue
+        if members := given.members(job):
+            documents, description = stored.documents(site.db, job.id), _description(site, job)
+            yield from (_record(site, job, documents, member, description) for member in members)
 
 
 def _description(site: Site, job: Job) -> str:
@@ -88,13 +119,12 @@ def _description(site: Site, job: Job) -> str:
 
 def _record(site: Site, job: Job, documents: Documents, member: Member, description: str) -> Json:
     status, plan = job.status, job.plan
-    trained = plan.trained_by is not None and stored.load(site.db, [plan.trained_by])
     began = job.created if status.started is None else status.started
     return {
         "f_job_id": job.id,
         "f_role": member.role,
         "f_party_id": str(member.party),
-        "f_status": job.shown_state,
+        "f_status": records.status(job.shown_state),
         "f_progress": job.progress,
         "f_description": description,
         "f_tag": "job_end" if job.shown_state.ended else "",
@@ -107,24 +137,15 @@ def _record(site: Site, job: Job, documents: Documents, member: Member, descript
         "f_dsl": documents.dsl,
         "f_runtime_conf": documents.conf,
         "f_runtime_conf_on_party": conf_for_member(documents.conf, plan, member),
-        "f_train_runtime_conf": stored.documents(site.db, plan.trained_by).conf if plan.trained_by and trained else {},
+        "f_train_runtime_conf": train_conf(site, job),
         "f_elapsed": None if status.ended is None else max(0, round(1000 * (status.ended - began))),
-        **_times("create", job.created),
-        **_times("start", status.started),
-        **_times("update", status.ended or began),
-        **_times("end", status.ended),
-    }
-
-
-def _times(event: str, seconds: float | None) -> Json:
-    return {
-        f"f_{event}_time": None if seconds is None else round(1000 * seconds),
-        f"f_{event}_date": None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}",
+        **records.times(create=job.created, start=status.started, update=status.ended or began, end=status.ended),
     }
 
 
 ROUTES: Routes = {
     ("POST", "job/submit"): ("submitter", submit),
     ("POST", "job/query"): ("viewer", query),
+    ("POST", "job/list/job"): ("viewer", listing),
     ("POST", "job/stop"): ("submitter", stop),
 }

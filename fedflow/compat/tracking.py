@@ -1,34 +1,40 @@
-"""tracking/component: a task's output tables and its summary."""
+"""tracking/component: a job's components, and a task's parameters, outputs and summary."""
 
-import io
 import json
-import tarfile
-import tempfile
-import time
-from contextlib import ExitStack
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
-from flask import Response, request, send_file
+from flask import Response, request
 from pydantic import Field
 
-from fedflow.compat import envelope
+from fedflow.compat import archives, envelope
 from fedflow.compat.routes import Routes
+from fedflow.compat.tasks import output_tables, parameters
 from fedflow.services import reads, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 from fedflow.spec.job import Output
 from fedflow.spec.members import Role
+from fedflow.spec.plan import Json
+from fedflow.spec.results import Curve
+from fedflow.store import jobs
 
 _PREVIEW_ROWS = 100
+_DETAIL = re.compile(rb',"\{""[^{}\n]*\}"(?=,[^,\n]*$)', re.MULTILINE)  # the last cell but one
 
 
-class Place(Arguments):
+class WholeJob(Arguments):
     job_id: str
+
+
+class Place(WholeJob):
     component_name: str
     role: Role | None = None
     party_id: int | None = None
+    local: Any = None  # FATE's client repeats the role and the party here
     output_path: Any = None  # where the client saves the reply
 
     def find(self, site: Site) -> tasks.Task:
@@ -40,8 +46,29 @@ class Download(Place):
     head: Literal[True] = True
 
 
+class Summary(Place):
+    filename: str | None = None  # asks for the bare summary, which the client saves under this name
+
+
+def components(site: Site) -> Response:
+    job = jobs.get(site.db, envelope.read(WholeJob).job_id)
+    return envelope.success(data={"components": [component.name for component in job.plan.components]})
+
+
+def task_parameters(site: Site) -> Response:
+    return envelope.success(data=parameters(site, envelope.read(Place).find(site)))
+
+
+def output_data_tables(site: Site) -> Response:
+    task = envelope.read(Place).find(site)
+    tasks.outputs(site, task)  # refuses if they are at another site, or have been removed
+    if found := output_tables(site, task):
+        return envelope.success(data=found)
+    raise _lacking(task, "output table")
+
+
 def output_data(site: Site) -> Response:
-    found = _tables(site, envelope.read(Place).find(site), "read")
+    found = _outputs(site, envelope.read(Place).find(site), "table", "read")
     if not found:
         return envelope.success("no data", data=[])
     previews = [tables.preview(path, 0, _PREVIEW_ROWS) for _, path in found]
@@ -55,50 +82,87 @@ def output_data(site: Site) -> Response:
 
 def download_output_data(site: Site) -> Response:
     """A gzipped tar with NAME.csv and NAME.meta for each table."""
+    envelope.expect_file()
     given = envelope.read(Download)
     task = given.find(site)
-    found = _tables(site, task, "download")
+    files: dict[str, Iterable[bytes]] = {}
+    for output, path in _outputs(site, task, "table", "download"):
+        header = tables.preview(path, 0, 0)[0]
+        chunks = tables.csv_chunks(path, None if given.limit < 0 else given.limit)
+        files[f"{output.name}.csv"] = map(_single_quoted, chunks) if "predict_detail" in header else chunks
+        files[f"{output.name}.meta"] = [json.dumps({"header": header}).encode()]
+    if not files:
+        raise _lacking(task, "output table")
+    name = f"job_{task.job.id}_{task.component.name}_{task.member.role}_{task.member.party}_output_data"
+    return archives.reply(site, name, files.items())
+
+
+def output_model(site: Site) -> Response:
+    task = envelope.read(Place).find(site)
+    found = _outputs(site, task, "model", "read")
     if not found:
-        raise NotFound(f"{task.component.name} on {task.member} has no output table; it is {task.attempt.state}.")
-    with ExitStack() as on_failure:
-        packed = on_failure.enter_context(tempfile.TemporaryFile(dir=site.home.run))
-        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1) as archive:
-            for output, path in found:
-                with tempfile.TemporaryFile(dir=site.home.run) as text:  # a tar gives each size before the content
-                    text.writelines(tables.csv_chunks(path, None if given.limit < 0 else given.limit))
-                    _add(archive, f"{output.name}.csv", text)
-                header = json.dumps({"header": tables.preview(path, 0, 0)[0]})
-                _add(archive, f"{output.name}.meta", io.BytesIO(header.encode()))
-        packed.seek(0)
-        on_failure.pop_all()  # the reply closes it
-    name = f"job_{task.job.id}_{task.component.name}_{task.member.role}_{task.member.party}_output_data.tar.gz"
-    return send_file(packed, "application/gzip", as_attachment=True, download_name=name)
+        return envelope.success("no data", data={})
+    model = json.loads(found[0][1].read_bytes())
+    is_linear = task.component.module in ("HeteroLR", "HomoLR")
+    meta = {"module_name": task.component.module, "meta_data": tasks.parameters(site, task)}
+    return envelope.success(data=_linear_model(site, task, model) if is_linear else model, meta=meta)
 
 
 def summary(site: Site) -> Response:
-    task = envelope.read(Place).find(site)
-    if found := shown.summary(site, task):
-        return envelope.success(data=found)
-    raise NotFound(f"{task.component.name} on {task.member} has no summary; it is {task.attempt.state}.")
+    given = envelope.read(Summary)
+    if given.filename:
+        envelope.expect_file()
+    task = given.find(site)
+    if not (found := shown.summary(site, task)):
+        raise _lacking(task, "summary")
+    if given.filename:
+        return Response(json.dumps(found, indent=4), mimetype="application/json")
+    return envelope.success(data=found)
 
 
-def _tables(site: Site, task: tasks.Task, kind: reads.Kind) -> list[tuple[Output, Path]]:
-    found = [(output, path) for output, path in tasks.outputs(site, task) if output.kind == "table"]
+def _lacking(task: tasks.Task, what: str) -> NotFound:
+    return NotFound(f"{task.component.name} on {task.member} has no {what}; it is {task.attempt.state}.")
+
+
+def _outputs(site: Site, task: tasks.Task, kind: str, use: reads.Kind) -> list[tuple[Output, Path]]:
+    found = [tasks.output(site, task, output.name) for output in task.attempt.outputs if output.kind == kind]
+    if not task.local:
+        tasks.outputs(site, task)  # which says where they are
     place = {"job_id": task.job.id, "component": task.component.name, "role": task.member.role}
     for output, _ in found:
-        reads.record(site, kind, route=request.path, **place, party_id=task.member.party, name=output.name)
+        reads.record(site, use, route=request.path, **place, party_id=task.member.party, name=output.name)
     return found
 
 
-def _add(archive: tarfile.TarFile, name: str, content: IO[bytes]) -> None:
-    entry = tarfile.TarInfo(name)
-    entry.size, entry.mtime = content.seek(0, io.SEEK_END), int(time.time())
-    content.seek(0)
-    archive.addfile(entry, content)
+def _single_quoted(rows: bytes) -> bytes:
+    """FATE's pipeline splits rows at commas, so it reads `predict_detail` only with single quotes inside."""
+    return _DETAIL.sub(lambda cell: cell[0].replace(b'""', b"'"), rows)
+
+
+def _linear_model(site: Site, task: tasks.Task, model: Json) -> Json:
+    weights, trained = model["weights"], tasks.summary(site, task)
+    if isinstance(weights, list):
+        weights = dict(zip(model["columns"], weights, strict=True))
+    curves = (r for r in tasks.results(site, task) if isinstance(r, Curve) and (r.name, r.split) == ("loss", "train"))
+    losses = next((curve.series["loss"] for curve in curves), [])
+    return {
+        "header": list(weights),
+        "weight": weights,
+        "intercept": model["intercept"],
+        "iters": model.get("epochs", trained.get("iterations", len(losses))),
+        "lossHistory": losses,
+        "isConverged": trained.get("is_converged", False),
+        "bestIteration": trained.get("best_iteration", -1),
+        "needOneVsRest": False,
+    }
 
 
 ROUTES: Routes = {
+    ("POST", "tracking/component/list"): ("viewer", components),
+    ("POST", "tracking/component/parameters"): ("viewer", task_parameters),
     ("POST", "tracking/component/output/data"): ("submitter", output_data),
     ("GET", "tracking/component/output/data/download"): ("submitter", download_output_data),
+    ("POST", "tracking/component/output/data/table"): ("viewer", output_data_tables),
+    ("POST", "tracking/component/output/model"): ("submitter", output_model),
     ("POST", "tracking/component/summary/download"): ("viewer", summary),
 }

@@ -14,6 +14,11 @@ KEYS = (
     *("dsl_version", "initiator", "role", "job_parameters", "component_parameters", "dsl", "provider"),
     *("conf_path", "dsl_path"),  # FATE's command line adds the names of the files that it read
 )
+TO_VERSION_2 = "read tables with a Reader, move parameters to component_parameters, and set dsl_version to 2"
+FATE_2 = (
+    "this is in FATE 2's form, and fedflow follows FATE 1.11; "
+    "use a conf and a DSL in version 2, as JSON, with `fedflow submit` or fate_client 1.11"
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,15 @@ class Block:
     shared: bool = False  # whether it is for every role
 
 
+def is_fate_2(document: object) -> bool:
+    return isinstance(document, dict) and ("dag" in document or "schema_version" in document)
+
+
 def check_version(conf: Json, found: Findings) -> bool:
-    """False for version 1, whose other faults are not worth listing."""
+    """False for version 1 and for FATE 2, whose other faults are not worth listing."""
+    if is_fate_2(conf):
+        found.fault("conf", FATE_2)
+        return False
     job = conf.get("job_parameters")
     places = {"conf": conf, "conf.job_parameters": job}
     places["conf.job_parameters.common"] = job.get("common") if isinstance(job, dict) else None
@@ -47,8 +59,7 @@ def check_version(conf: Json, found: Findings) -> bool:
         stated = {"conf.dsl_version": 1}
     for path, version in stated.items():
         if whole_number(version) == 1:
-            advice = "read tables with a Reader, move parameters to component_parameters, and set dsl_version to 2"
-            found.fault(path, f"this job is in DSL version 1, and only version 2 is supported; {advice}")
+            found.fault(path, f"this job is in DSL version 1, and only version 2 is supported; {TO_VERSION_2}")
             return False
         if version not in (2, "2"):
             found.fault(path, f"must be 2, not {show(version)}")

@@ -8,11 +8,12 @@ from itertools import pairwise
 
 from fedflow.spec import policies
 from fedflow.spec.conditions import parse_condition
+from fedflow.spec.conf import FATE_2, TO_VERSION_2, is_fate_2
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import MAX_NAME, NAME
 from fedflow.spec.limits import MAX_OUTPUTS, shape_excess
 from fedflow.spec.module import Module
-from fedflow.spec.plan import Condition, Json, Plan, Source
+from fedflow.spec.plan import MODEL_LOADER, Condition, Json, Plan, Source
 
 TRAINED_PREFIX = "pipeline"
 
@@ -51,6 +52,9 @@ def read_dsl(
     dsl: object, root: str, modules: Mapping[str, Module], found: Findings, *, predicting: bool, trained: Plan | None
 ) -> list[Node]:
     """The components, each after those that it reads from."""
+    if problem := _other_version(dsl):
+        found.fault(root, problem)
+        raise found.refuse("The job")
     document = found.block(dsl, root, ("components", "provider"))
     bodies = found.block(document.get("components"), f"{root}.components")
     if document.get("components") in (None, {}):
@@ -62,6 +66,24 @@ def read_dsl(
     declared = {name: _declare(body, f"{root}.components.{name}", modules, found) for name, body in bodies.items()}
     wiring = _Wiring(declared, predicting, trained, found)
     return _in_order({name: wiring.node(name) for name in declared}, found)
+
+
+def _other_version(dsl: object) -> str | None:
+    """A DSL states no version. Version 1 shows by its inputs, which read the conf's `args` instead of a Reader."""
+    if is_fate_2(dsl):
+        return FATE_2
+    components = dsl.get("components") if isinstance(dsl, dict) else None
+    if isinstance(components, dict) and "args" not in components and any(map(_reads_args, components.values())):
+        return f"this DSL is in version 1, and only version 2 is supported; {TO_VERSION_2}"
+    return None
+
+
+def _reads_args(body: object) -> bool:
+    match body:
+        case {"input": {"data": dict(inputs)}}:
+            sources = (source for listed in inputs.values() if isinstance(listed, list) for source in listed)
+            return any(isinstance(source, str) and source.startswith("args.") for source in sources)
+    return False
 
 
 def _check_names(names: Iterable[tuple[object, str]], found: Findings) -> None:
@@ -167,7 +189,7 @@ class _Wiring:
             source = self._source(reference, "model", path)
             module = self.declared[source.component].module if source else None
             maker = module.name if module else None
-        if own.module and maker and maker != own.module.name:
+        if own.module and maker and maker not in (own.module.name, MODEL_LOADER):
             self.found.fault(path, f"{show(reference)} is a model of {maker}, which {own.module.name} cannot use")
         return source
 

@@ -50,7 +50,7 @@ def test_errors_come_with_status_200_and_name_every_fault(alone, probe):
     assert "dsl.components.probe_0.module" in reply["retmsg"]
     assert call(alone, "job/stop", job_id="1")["retcode"] == 101
     assert "job_id:" in call(alone, "job/query", job_id="\ud800")["retmsg"]
-    assert "does not offer POST /v1/job/rerun" in call(alone, "job/rerun")["retmsg"]
+    assert "does not offer POST /v1/model/load" in call(alone, "model/load")["retmsg"]
     assert "not valid JSON" in alone.http.post("/v1/job/submit", data="{").json["retmsg"]
 
 

@@ -1,12 +1,16 @@
 """Reader: brings an uploaded table, or an earlier job's output, into a job."""
 
-from typing import Self
+import re
+from typing import Any, Self
 
 from pydantic import AliasChoices, Field, ValidationInfo, field_validator, model_validator
 
 from fedflow.spec.ids import table_name_problem
 from fedflow.spec.module import JobOutput, Module, ParameterGroup, Parameters, TableName
 from fedflow.spec.plan import JobId, Name
+
+
+_OUTPUT_NAME = re.compile(r"job ([0-9]{20,25})/([\w-]+)\.([\w-]+)")  # a JobOutput's namespace and name
 
 
 class TableParam(ParameterGroup):
@@ -20,6 +24,16 @@ class TableParam(ParameterGroup):
     job_id: JobId | None = Field(None, description="Instead: an earlier job of the same initiator.")
     component_name: Name | None = Field(None, description="That job's component. Each member reads its own output.")
     data_name: Name | None = Field(None, description="Which of its data outputs; by default the first.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_output_name(cls, given: Any) -> Any:
+        """`flow component output-data-table` gives an output a namespace and a name, and scripts pass them on."""
+        if isinstance(given, dict) and len(given) == 2:
+            name = given.get("name", given.get("table_name"))
+            if match := _OUTPUT_NAME.fullmatch(f"{given.get('namespace')}/{name}"):
+                return {"job_id": match[1], "component_name": match[2], "data_name": match[3]}
+        return given
 
     @field_validator("namespace", "name")
     @classmethod
