@@ -40,7 +40,7 @@ def submitted(site: Site, accepted: jobs.Submitted) -> views.Submitted:
         board_url=jobs.board_url(site, job),
         state=job.shown_state,
         model_id=job.plan.model_id,
-        model_version=job.plan.trained_by or job.id,
+        model_version=job.plan.predicts_with or job.id,
         notes=remarks(accepted.notes),
     )
 
@@ -74,7 +74,7 @@ def _job_summary(site: Site, job: Job, health: Health, labelled: labels.Labels) 
         timeout_seconds=job.plan.timeout,
         board_url=jobs.board_url(site, job),
         model_id=job.plan.model_id,
-        model_version=job.plan.trained_by or job.id,
+        model_version=job.plan.predicts_with or job.id,
     )
 
 

@@ -16,6 +16,7 @@ from fedflow.home import publish
 from fedflow.runtime import wire
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import Context
+from fedflow.runtime.kept import Kept
 from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Output, Score, Traffic
@@ -80,6 +81,11 @@ class AttemptContext(Context):
             path = self._home.output_model(self._key)
             _write_json(path, model)
             self._add(Output(name, "model", self._relative(path)))
+
+    def keep_model(self, step: int, model: Json) -> None:
+        kept = Kept.of(self._home, self._key, self._assignment.first_attempt)
+        _write_json(kept.path(step), model)
+        kept.trim(step)
 
     def summarize(self, summary: Json) -> None:
         _write_json(self._home.summary(self._key), summary)

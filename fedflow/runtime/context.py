@@ -77,6 +77,13 @@ class Context(ABC):
         """Write this member's share of the model: JSON, with finite numbers only."""
 
     @abstractmethod
+    def keep_model(self, step: int, model: Json) -> None:
+        """Keep this member's share of the model as of a step, for people and later jobs. Steps must rise.
+
+        It has the form that `write_model` takes. It stays even if the task fails; the newest 100 are kept.
+        """
+
+    @abstractmethod
     def summarize(self, summary: Json) -> None:
         """Set the task's summary, a small JSON object."""
 

@@ -36,6 +36,7 @@ class Produced:
 
     tables: dict[int, Table] = field(default_factory=dict)
     model: Json | None = None
+    kept: dict[int, Json] = field(default_factory=dict)  # models, by step
     summary: Json = field(default_factory=dict)
     reported: list[Result | Point] = field(default_factory=list)
 
@@ -163,6 +164,9 @@ class _MemoryContext(Context):
 
     def write_model(self, model: Json) -> None:
         self.produced.model = json.loads(json.dumps(model, allow_nan=False))
+
+    def keep_model(self, step: int, model: Json) -> None:
+        self.produced.kept[step] = json.loads(json.dumps(model, allow_nan=False))
 
     def summarize(self, summary: Json) -> None:
         self.produced.summary = json.loads(json.dumps(summary, allow_nan=False))

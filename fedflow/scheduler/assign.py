@@ -1,7 +1,8 @@
 """Work out what one attempt is given: its parameters, and the files behind its inputs."""
 
-from fedflow.home import Home
+from fedflow.home import AttemptKey, Home
 from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.kept import Kept
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member
@@ -36,7 +37,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         members=component.runners,
         inputs=inputs,
         columns=allowed_columns(db, job, version) if version else None,
-        model=_model(db, job, component.model, member),
+        model=_model(db, home, job, component.model, member),
         data_outputs=component.data_outputs,
         model_output=component.model_output,
         seed=job.plan.seed,
@@ -74,6 +75,11 @@ def find_output(job: Job, source: Source, member: Member, kind: str) -> Output |
     return next((o for o in attempt.outputs if (o.kind, o.name) == (kind, source.output)), None)
 
 
+def kept_by(home: Home, job: Job, component: str, member: Member) -> Kept:
+    first = job.status.steps[component].first_attempt
+    return Kept.of(home, AttemptKey(job.id, component, member, first), first)
+
+
 def _table(home: Home, job: Job, source: Source, member: Member) -> str | None:
     output, attempt = find_output(job, source, member, "table"), job.latest(source.component, member)
     forgotten = attempt is not None and attempt.state not in DONE  # this site removed the job before its rerun
@@ -82,7 +88,7 @@ def _table(home: Home, job: Job, source: Source, member: Member) -> str | None:
     return output.path if output else None
 
 
-def _model(db: Database, job: Job, source: Source | None, member: Member) -> str | None:
+def _model(db: Database, home: Home, job: Job, source: Source | None, member: Member) -> str | None:
     if source is None:
         return None
     if source.trained:
@@ -93,6 +99,12 @@ def _model(db: Database, job: Job, source: Source | None, member: Member) -> str
         if not job.coordinating and not lineage.includes(db, job.id, maker_job.id):
             raise TaskError("model_missing", f"job {maker_job.id} has read more since this job was allowed its model")
         job = maker_job
+    if (step := source.checkpoint) is not None:
+        path = kept_by(home, job, source.component, member).path(step) if job.plan.component(source.component) else None
+        if path is None or not path.exists():
+            detail = f"{source.component} of job {job.id} kept no checkpoint at step {step} for {member}"
+            raise TaskError("model_missing", detail)
+        return str(path.relative_to(home.root))
     output, maker = find_output(job, source, member, "model"), job.plan.component(source.component)
     if output is None and not (maker and maker.part(member) and member not in maker.runners):
         raise TaskError("model_missing", f"{source.component} of job {job.id} saved no model for {member}")

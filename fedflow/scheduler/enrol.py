@@ -73,6 +73,7 @@ def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
     if (
         trained is None
         or trained.plan.initiator != job.plan.initiator
+        or job.plan.trained_run not in (None, trained.status.run)
         or set(trained.plan.members) != set(job.plan.members)
     ):
         yield Cause("model_missing", job.own_party)

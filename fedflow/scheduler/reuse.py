@@ -16,7 +16,7 @@ from fedflow.home import AttemptKey, Home, link, publish
 from fedflow.logs import line
 from fedflow.scheduler import steps
 from fedflow.scheduler.admission import is_admitted
-from fedflow.scheduler.assign import allowed_columns, find_output
+from fedflow.scheduler.assign import allowed_columns, find_output, kept_by
 from fedflow.spec.job import Attempt, Exit, Job, Origin, Output, with_step
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
@@ -32,6 +32,8 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
 
     def identity(source: Source, member: Member, kind: str) -> str | None:
         holder = jobs.find(db, job.plan.trained_by or "") if source.trained else job
+        if holder and source.checkpoint is not None and (step := holder.status.steps.get(source.component)):
+            return f"checkpoint {source.checkpoint} of {holder.id} {source.component} {step.first_attempt}"
         output = find_output(holder, source, member, kind) if holder else None
         return output.original or output.path if output else None
 
@@ -92,8 +94,14 @@ def take_over(
     attempt = next((a for a in earlier.attempts if a.key == wanted), None) if earlier else None
     exit = Exit("changed")
     if attempt and attempt.state is State.SUCCESS and attempt.fingerprint == fingerprint(db, modules, job, component):
-        with suppress(FileNotFoundError):
-            exit = _link(home, attempt, key._replace(job_id=origin.job_id, attempt=origin.attempt), key)
+        assert earlier  # it has the attempt
+        theirs, ours = (kept_by(home, holder, key.component, key.member) for holder in (earlier, job))
+        # Once the origin has started over, nothing says which checkpoints belong to its older attempt.
+        if origin.attempt >= theirs.first_attempt or not theirs.of_any_run():
+            with suppress(FileNotFoundError):
+                for step in theirs.steps():
+                    link(theirs.path(step), ours.path(step))
+                exit = _link(home, attempt, key._replace(job_id=origin.job_id, attempt=origin.attempt), key)
     with publish(home.log(key), durable=False) as file:
         verb = "Could not take over" if exit.code else "Took over"
         file.write(line(f"{verb} the outputs of attempt {origin.attempt} of job {origin.job_id}").encode())

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from fedflow.scheduler.assign import kept_by
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 from fedflow.spec.grants import Grant
@@ -92,8 +93,10 @@ def _possible_readers(site: Site, names: Collection[TableName]) -> set[str]:
 
 
 def _model(site: Site, job: Job) -> KeptModel | None:
-    local = (attempt for attempt in job.attempts if job.hosts(attempt.member.party))
-    components = sorted({a.component for a in local if any(output.kind == "model" for output in a.outputs)})
+    local = [attempt for attempt in job.attempts if job.hosts(attempt.member.party)]
+    finished = {a.component for a in local if any(output.kind == "model" for output in a.outputs)}
+    checkpointed = {a.component for a in local if kept_by(site.home, job, a.component, a.member).of_any_run()}
+    components = sorted(finished | checkpointed)
     deployed, tags = deployments.of_job(site.db, job.id), [tag.name for tag in model_tags.of_job(site.db, job.id)]
     trained = job.plan.job_type == "train" and (components or deployed or tags)
     return KeptModel(job.id, components, deployed, tags) if trained else None

@@ -13,7 +13,7 @@ from pydantic import Field
 from fedflow.federation import identity
 from fedflow.scheduler import gates
 from fedflow.scheduler.enrol import enrol
-from fedflow.services import inheritance, models, references
+from fedflow.services import inheritance, model_loading, models, references
 from fedflow.services.arguments import Arguments, Label
 from fedflow.services.site import Site
 from fedflow.spec import planning
@@ -77,9 +77,11 @@ def plan_with(site: Site, conf: object, dsl: object | None, model: models.Model 
         deployed_dsl=model.dsl if model else None,
     )
     assert isinstance(conf, dict)  # or plan_job would have refused it
+    conf, planned = model_loading.connect(site, conf, planned)
     conf = {key: value for key, value in conf.items() if key != "dsl"}
     seal_keys = {party: card.seal_key for party, card in cards.items() if party in planned.plan.parties}
-    keyed = planned.plan.model_copy(update={"seal_keys": seal_keys})
+    trained_run = jobs.get(site.db, planned.plan.trained_by).status.run if planned.plan.trained_by else None
+    keyed = planned.plan.model_copy(update={"seal_keys": seal_keys, "trained_run": trained_run})
     documents = Documents(plan=keyed, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
     return Checked(documents, (*planned.notes, *_scaled_down(site, planned)), planned.inheritance)
 

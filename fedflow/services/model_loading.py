@@ -74,10 +74,9 @@ def _maker(job: Job, plan: Plan, loader: Component, wanted: ModelLoaderParameter
     if wanted.model_alias not in (None, maker.model_output):
         raise _refuse(loader, "model_alias", f"{maker.name} has no model output {show(wanted.model_alias)}")
     for user in plan.components:
-        if user.model and not user.model.trained and user.model.component == loader.name:
-            if user.module != maker.module:
-                problem = f"{maker.name} made a model of {maker.module}, which {user.name} ({user.module}) cannot use"
-                raise _refuse(loader, "component_name", problem)
+        if loader.name in user.sources and user.module != maker.module:
+            problem = f"{maker.name} made a model of {maker.module}, which {user.name} ({user.module}) cannot use"
+            raise _refuse(loader, "component_name", problem)
     return maker
 
 

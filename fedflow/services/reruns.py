@@ -13,7 +13,7 @@ from fedflow.spec import overrides
 from fedflow.spec.errors import Conflict, Invalid, Remark
 from fedflow.spec.findings import unknown
 from fedflow.spec.job import Job
-from fedflow.spec.states import DONE, State
+from fedflow.spec.states import DONE
 from fedflow.store import audit, deployments, job_folders, jobs, model_tags
 
 
@@ -24,7 +24,7 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
     names, old = list(ended.status.steps), jobs.documents(site.db, job_id)
     if component is not None and component not in names:
         raise Invalid("The request is not valid.", [Remark("component", unknown("component", component, names))])
-    model = models.find(site, None, ended.plan.trained_by) if ended.plan.trained_by else None
+    model = models.find(site, None, ended.plan.predicts_with) if ended.plan.predicts_with else None
     checked = plan_with(site, overrides.apply(old.conf, parameters, names), old.dsl, model)
     kept = ended.plan.model_dump(include={"seed", "priority", "reuse", "after"})
     plan = checked.documents.plan.model_copy(update=kept)
@@ -38,8 +38,7 @@ def start(site: Site, job_id: str, component: str | None, parameters: Mapping[st
             f"Job {job_id} has nothing left to run. Give `component` to start from one, or `parameters` to change one."
         )
     with site.db.writing():
-        if ended.status.state is State.SUCCESS:
-            _refuse_used_model(site, ended)
+        _refuse_used_model(site, ended)
         job = rerun.order(ended, plan, named, time.time())
         job = enrol_again(site.db, site.home, site.settings, ended, job, documents, site.modules)
         audit.record_job(site.db, job, job.arrived)

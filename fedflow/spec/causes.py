@@ -20,6 +20,10 @@ SENTENCES: dict[str, tuple[str, str]] = {
     ),
     "unaligned_rows": ("the parties' rows have different ids", "Put an Intersection before this component."),
     "different_columns": ("the parties' tables have different columns", "Give every party the same columns."),
+    "different_from_model": (
+        "the table's columns are not those of the model to start from",
+        "Prepare the table as for that model, or train without it.",
+    ),
     "diverged": ("the loss grew without bound", "Scale the columns with FeatureScale, or lower learning_rate."),
     "probe_failure": ("Probe failed on purpose", "Lower fail_attempts."),
     "table_missing": ("an input table does not exist", "Upload the table at that party, then rerun the job."),

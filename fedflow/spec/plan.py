@@ -128,6 +128,7 @@ class Plan(Record):
     components: tuple[Component, ...]  # each after those that it reads from
     job_type: Literal["train", "predict"] = "train"
     trained_by: JobId | None = None  # the job whose models `trained` sources refer to
+    trained_run: int | None = Field(None, ge=0)  # which run of that job; every site's share must be of it
     timeout: float = Field(DEFAULT_TIMEOUT, gt=0)
     cores: int = Field(1, ge=1)  # slots to reserve at each site, capped there by what it has
     parallelism: int | None = Field(None, ge=1)  # components at once; None is no limit

@@ -170,7 +170,8 @@ def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: 
         return None
     if job.model_id not in (None, plan.model_id):
         found.fault(job.paths["model_id"], f"that version belongs to {plan.model_id}, not {show(job.model_id)}")
-    if roster.whole and roster.indexes != Roster.of(plan.members).indexes:
+    is_alone = tuple(roster.indexes) == (plan.initiator,)  # a horizontal model scores with no partner
+    if roster.whole and not is_alone and roster.indexes != Roster.of(plan.members).indexes:
         members = ", ".join(map(str, plan.members))
         found.fault("conf.role", f"must list the members that trained the model, in their order: {members}")
     if any(part.parameters is None for component in plan.components for part in component.parts):

@@ -18,7 +18,7 @@ MEMBER_CONF = "job_runtime_on_party_conf.json"
 
 def write(db: Database, home: Home, job: Job, documents: Documents) -> None:
     folder = home.job(job.id)
-    trained_by = job.plan.trained_by
+    trained_by = job.plan.predicts_with
     known = trained_by is not None and jobs.load(db, [trained_by])
     for member in job.plan.members:
         if job.hosts(member.party):

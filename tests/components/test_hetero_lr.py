@@ -194,7 +194,7 @@ def test_predict_needs_no_label_and_finds_columns_by_name(hosts):
 def test_predict_refuses_a_missing_host_or_column():
     trained, matrices, labels, _ = recorded(2)
     tables = tables_of(matrices, labels)
-    with pytest.raises(TaskError, match="predict with the same hosts"):
+    with pytest.raises(TaskError, match="use the same hosts"):
         predict(trained, {GUEST: tables[GUEST], HOST: tables[HOST]})
     with pytest.raises(TaskError, match="'x1'"):
         predict(trained, tables | {HOST: Table(tables[HOST].rows.drop_columns("x1"))})
@@ -365,8 +365,8 @@ def test_only_what_the_conf_set_gets_a_note():
 
 @pytest.mark.parametrize(
     ("name", "has_model", "faults"),
-    [("train_data", False, 0), ("test_data", True, 0), ("train_data", True, 1), ("test_data", False, 1)],
+    [("train_data", False, 0), ("test_data", True, 0), ("train_data", True, 0), ("test_data", False, 1)],
 )
-def test_a_component_either_trains_or_takes_a_model(name, has_model, faults):
+def test_a_component_needs_train_data_or_a_model(name, has_model, faults):
     usage = Usage(dict.fromkeys(PAIR, MODULE.parameters()), frozenset([name]), has_model)
     assert len(MODULE.review(usage).faults) == faults

@@ -262,7 +262,7 @@ def test_two_parties_are_told_that_the_sum_hides_nothing_between_them():
 
 def test_a_component_that_can_neither_train_nor_predict_is_refused():
     assert "at least one host" in review([GUEST]).faults[0].message
-    assert "warm start" in review([GUEST, HOST], has_model=True).faults[0].message
+    assert not review([GUEST, HOST], has_model=True).faults
     assert "train_data" in review([GUEST, HOST], ["test_data"]).faults[0].message
 
 

@@ -18,6 +18,7 @@ MODULE = Module(
         "guest": "fedflow.components.hetero_lr.task:run_guest",
         "host": "fedflow.components.hetero_lr.task:run_host",
     },
+    version=2,
     required_roles=("guest", "host"),
     inputs=("train_data", "validate_data", "test_data"),
     takes_model=True,

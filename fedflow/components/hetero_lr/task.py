@@ -1,4 +1,4 @@
-"""Train if there is train_data, or else read the model; then score every input.
+"""Train if there is train_data, from the input model if there is one; then score every input.
 
 Training minimises the second-order Taylor form of the logistic loss, as FATE does (Hardy et al., "Private federated
 learning on vertically partitioned data via entity resolution and additively homomorphic encryption", 2017). For a
@@ -8,12 +8,13 @@ score z and a label y of -1 or 1 that is log 2 - y z / 2 + z^2 / 8, which is lea
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 from fedflow.components.hetero_lr import HeteroLRParameters
 from fedflow.components.training.matrix import binary_labels, feature_matrix
 from fedflow.components.training.predictions import binary_predictions, input_splits, sigmoid
 from fedflow.components.vertical.alignment import check_alignment
-from fedflow.components.vertical.descent import QuadraticLoss, fit
+from fedflow.components.vertical.descent import Fit, QuadraticLoss, fit
 from fedflow.components.vertical.scoring import gather_scores, send_scores
 from fedflow.components.vertical.share import Share
 from fedflow.runtime.context import Context
@@ -45,15 +46,22 @@ def _prepare(context: Context, parameters: HeteroLRParameters) -> tuple[dict[str
     if not tables:
         raise TaskError("bad_input", f"{context.member} has no table at train_data, validate_data or test_data")
     check_alignment(context, tables)
-    return tables, _train(context, parameters, tables) if "train" in tables else _read_model(context)
+    model = _read_model(context)
+    if "train" in tables:
+        return tables, _train(context, parameters, tables, model)
+    if model is None:
+        raise TaskError("model_missing", f"{context.member} has neither train_data nor a model")
+    return tables, model
 
 
-def _train(context: Context, parameters: HeteroLRParameters, tables: Mapping[str, Table]) -> Json:
+def _train(context: Context, parameters: HeteroLRParameters, tables: Mapping[str, Table], model: Json | None) -> Json:
     train, is_guest = tables["train"], context.member == context.guest
     for table in tables.values():
         if table is not train:
             feature_matrix(table, train.features)  # rows that cannot be scored should fail before the training
-    result = fit(context, parameters, _TAYLOR_LOSS, train, 4 * binary_labels(train) - 2 if is_guest else None)
+    target, as_model = 4 * binary_labels(train) - 2 if is_guest else None, partial(_as_model, context, parameters)
+    start = Fit(_share(model), model.get("epochs", 0)) if model else None
+    result = fit(context, parameters, _TAYLOR_LOSS, train, target, start=start, as_model=as_model)
     weights, intercept = result.share.weights, result.share.intercept
     shown = dict(weights)
     if is_guest and parameters.init_param.fit_intercept:
@@ -69,20 +77,29 @@ def _train(context: Context, parameters: HeteroLRParameters, tables: Mapping[str
             "one_vs_rest": False,
         }
     )
-    threshold = parameters.predict_param.threshold
-    return {"weights": weights, "intercept": intercept, "threshold": threshold, "hosts": _host_parties(context)}
+    return as_model(result)
 
 
-def _read_model(context: Context) -> Json:
+def _as_model(context: Context, parameters: HeteroLRParameters, result: Fit) -> Json:
+    return {
+        "weights": result.share.weights,
+        "intercept": result.share.intercept,
+        "threshold": parameters.predict_param.threshold,
+        "hosts": _host_parties(context),
+        "epochs": result.epochs,
+    }
+
+
+def _read_model(context: Context) -> Json | None:
     model = context.read_model()
     if model is None:
-        raise TaskError("model_missing", f"{context.member} has neither train_data nor a model")
-    if model.keys() != {"weights", "intercept", "threshold", "hosts"}:
+        return None
+    if model.keys() - {"epochs"} != {"weights", "intercept", "threshold", "hosts"}:
         raise TaskError("bad_input", "the input model is not a HeteroLR model; check the DSL's model input")
     if model["hosts"] != _host_parties(context):
         # Without one host's part the scores would be wrong, and nothing would show it.
         detail = f"the model was trained with the hosts {model['hosts']}, but this job has {_host_parties(context)}"
-        raise TaskError("bad_input", f"{detail}; predict with the same hosts")
+        raise TaskError("bad_input", f"{detail}; use the same hosts")
     return model
 
 

@@ -27,6 +27,8 @@ class HomoLRParameters(LogisticParameters):
         for name in ("encrypt_param", "re_encrypt_batches"):
             if name in self.model_fields_set:
                 yield Remark(name, "updates are always hidden by secure aggregation, and every member gets the model")
+        if self.callback_param.callbacks and self.callback_param.save_freq % self.aggregate_iters:
+            yield Remark("callback_param.save_freq", "a model that is due between two averages is kept at the second")
         if "floating_point_precision" in self.model_fields_set:
             yield Remark("floating_point_precision", "sums always keep 32 bits after the binary point")
 
@@ -34,8 +36,6 @@ class HomoLRParameters(LogisticParameters):
 def _review(usage: Usage) -> Review:
     if "train_data" not in usage.inputs:
         return Review() if usage.has_model else _fault("connect train_data to train, or a model to predict")
-    if usage.has_model:
-        return _fault("warm start is not supported; connect train_data or a model, not both")
     roles = [member.role for member in usage.parameters]
     if roles.count("guest") != 1 or "host" not in roles:
         return _fault("training needs one guest and at least one host")
@@ -59,6 +59,7 @@ MODULE = Module(
     summary="Trains one logistic regression on rows that several parties hold, by securely averaging their weights.",
     parameters=HomoLRParameters,
     roles={"guest": "fedflow.components.homo_lr.task:run", "host": "fedflow.components.homo_lr.task:run"},
+    version=2,
     inputs=("train_data", "validate_data", "test_data"),
     takes_model=True,
     gives_model=True,

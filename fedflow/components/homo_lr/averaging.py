@@ -12,6 +12,7 @@ Every member learns the total number of rows, and each mean. From them it can wo
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ from fedflow.components.training.resume import resume
 from fedflow.components.training.secure_sum import SecureSum
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
+from fedflow.spec.plan import Json
 
 Rows = slice | NDArray[np.int64]
 
@@ -54,10 +56,19 @@ def agree_on_columns(context: Context, own: list[str]) -> list[str]:
     return columns
 
 
-def train(context: Context, parameters: HomoLRParameters, features: Floats, labels: Floats) -> Trained:
+def train(
+    context: Context,
+    parameters: HomoLRParameters,
+    features: Floats,
+    labels: Floats,
+    *,
+    start: Floats | None,
+    as_model: Callable[[Floats], Json],
+) -> Trained:
+    """As in FATE, a warm start takes only the weights `start`: the epochs count from 0 again."""
     secure_sum = SecureSum(context)
     share = _share_of_rows(secure_sum, len(labels))
-    weights = _first_weights(context, parameters, features.shape[1], labels)
+    weights = _first_weights(context, parameters, features.shape[1], labels) if start is None else start
     optimizer = Optimizer(parameters, len(weights), intercept=parameters.init_param.fit_intercept)
     losses: list[float] = []
     if state := resume(context):
@@ -80,6 +91,8 @@ def train(context: Context, parameters: HomoLRParameters, features: Floats, labe
         before, weights = weights, mean.values[: len(weights)]
         losses += mean.values[len(weights) :].tolist()
         _log_losses(context, losses, epochs.start)
+        if any(parameters.callback_param.keeps(epoch + 1) for epoch in epochs):  # FATE's HomoLR counts from 1 here
+            context.keep_model(epochs[-1], as_model(weights))
         converged = loss_converged(parameters, losses) or weights_converged(parameters, before, weights)
         if converged or epochs.stop == parameters.max_iter:
             return Trained(weights, losses, converged)

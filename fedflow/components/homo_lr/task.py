@@ -1,11 +1,14 @@
 """Trains or loads the model, and scores this member's rows with it. Scoring sends nothing."""
 
+from functools import partial
+
 import numpy as np
 
 from fedflow.components.homo_lr import HomoLRParameters
 from fedflow.components.homo_lr.averaging import Trained, agree_on_columns, train
-from fedflow.components.training.matrix import binary_labels, feature_matrix
+from fedflow.components.training.matrix import Floats, binary_labels, feature_matrix
 from fedflow.components.training.predictions import binary_predictions, input_splits, sigmoid
+from fedflow.components.training.warm_start import warm_weights
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
@@ -16,10 +19,10 @@ from fedflow.spec.results import Weights
 def run(context: Context, parameters: HomoLRParameters) -> None:
     tables = input_splits(context)
     model = context.read_model()
-    if model is None:
-        if "train" not in tables:
-            raise TaskError("bad_input", f"{context.member} has neither a table at train_data nor a model")
-        model = _fit(context, parameters, tables)
+    if "train" in tables:
+        model = _fit(context, parameters, tables, model)
+    elif model is None:
+        raise TaskError("bad_input", f"{context.member} has neither a table at train_data nor a model")
     context.write_model(model)
     if tables:
         weights = np.array(model["weights"])
@@ -30,20 +33,26 @@ def run(context: Context, parameters: HomoLRParameters) -> None:
         context.write(binary_predictions(tables, scores, parameters.predict_param.threshold))
 
 
-def _fit(context: Context, parameters: HomoLRParameters, tables: dict[str, Table]) -> Json:
+def _fit(context: Context, parameters: HomoLRParameters, tables: dict[str, Table], earlier: Json | None) -> Json:
     labels = binary_labels(tables["train"])
     columns = agree_on_columns(context, tables["train"].features)
     for split in tables.keys() - {"train"}:
         feature_matrix(tables[split], columns)  # a table that cannot be scored should fail before the training
     intercept = parameters.init_param.fit_intercept
-    trained = train(context, parameters, feature_matrix(tables["train"], columns, intercept=intercept), labels)
-    model = {
-        "columns": columns,
-        "weights": trained.weights[: len(columns)].tolist(),
-        "intercept": float(trained.weights[-1]) if intercept else 0.0,
-    }
+    features, start = feature_matrix(tables["train"], columns, intercept=intercept), None
+    if earlier:
+        by_name = dict(zip(earlier["columns"], earlier["weights"], strict=True))
+        start = warm_weights(by_name, earlier["intercept"], columns, fit_intercept=intercept)
+    trained = train(context, parameters, features, labels, start=start, as_model=partial(_as_model, columns))
+    model = _as_model(columns, trained.weights)
     _describe(context, model, trained)
     return model
+
+
+def _as_model(columns: list[str], weights: Floats) -> Json:
+    """A weight beyond those of the columns is the intercept."""
+    intercept = float(weights[-1]) if len(weights) > len(columns) else 0.0
+    return {"columns": columns, "weights": weights[: len(columns)].tolist(), "intercept": intercept}
 
 
 def _describe(context: Context, model: Json, trained: Trained) -> None:

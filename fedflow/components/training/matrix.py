@@ -16,7 +16,7 @@ def feature_matrix(table: Table, columns: Sequence[str], *, intercept: bool = Fa
     """The named columns, in that order, and then a column of ones if `intercept`."""
     present = set(table.features)
     if absent := [name for name in columns if name not in present]:
-        raise TaskError("bad_input", f"the table lacks columns that the model needs: {_some(absent)}")
+        raise TaskError("bad_input", f"the table lacks columns that the model needs: {some_names(absent)}")
     matrix = np.ones((len(table), len(columns) + intercept), order="F")
     for position, name in enumerate(columns):
         matrix[:, position] = _numbers(table, name, "fill them in with DataTransform's missing_fill")
@@ -54,6 +54,6 @@ def _numbers(table: Table, name: str, if_missing: str) -> Floats:
     return values
 
 
-def _some(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     shown = ", ".join(map(repr, names[:5]))
     return f"{shown} and {len(names) - 5} more" if len(names) > 5 else shown

@@ -1,11 +1,9 @@
 """FATE's parameters for linear models, and the groups that other models share with them."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Parameters, unsupported
 
 _NO_VALIDATION = unsupported(
@@ -79,8 +77,19 @@ class _ValidationParam(NullMeansDefault):
 
 
 class CallbackParam(_ValidationParam):
-    callbacks: tuple[str, ...] = Field((), description="Only ModelCheckpoint is accepted, with a note.")
-    save_freq: int = Field(1, ge=1, description="Used only with ModelCheckpoint.")
+    callbacks: tuple[str, ...] = Field(
+        (), description="Only ModelCheckpoint is accepted: it keeps models along the way."
+    )
+    save_freq: int = Field(1, ge=1, description="With ModelCheckpoint, the epochs between kept models.")
+
+    @field_validator("save_freq", mode="before")
+    @classmethod
+    def _spell_every_epoch(cls, frequency: Any) -> Any:
+        return 1 if frequency == "epoch" else frequency
+
+    def keeps(self, count: int) -> bool:
+        """Whether a model is kept at this count of epochs."""
+        return bool(self.callbacks) and count % self.save_freq == 0
 
     @field_validator("callbacks")
     @classmethod
@@ -137,13 +146,6 @@ class LinearParameters(_ValidationParam, Parameters):
             raise ValueError("batch_size must be a positive number of rows, or -1 for all of them")
         return size
 
-    def notes(self) -> Iterator[Remark]:
-        if self.callback_param.callbacks:
-            yield Remark(
-                "callback_param.callbacks",
-                "checkpoints are saved at the site's own interval, not by save_freq, and serve to resume this job",
-            )
-
 
 class LogisticParameters(LinearParameters):
     optimizer: Literal["sgd", "rmsprop", "adam", "adagrad", "nesterov_momentum_sgd"] = Field(
@@ -168,4 +170,6 @@ AGREED = (
     "early_stop",
     "tol",
     "init_param.fit_intercept",
+    "callback_param.callbacks",
+    "callback_param.save_freq",
 )

@@ -6,7 +6,7 @@ own. `cross_products.py` says what a step reveals.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from fedflow.components.training.matrix import Floats, feature_matrix
 from fedflow.components.training.optimizer import Optimizer, initial_weights, loss_converged
 from fedflow.components.training.parameters import LinearParameters
 from fedflow.components.training.resume import resume
+from fedflow.components.training.warm_start import warm_weights
 from fedflow.components.vertical.batches import Rows, draw_batches
 from fedflow.components.vertical.cross_products import CrossProducts
 from fedflow.components.vertical.fixed_point import Columns
@@ -24,6 +25,7 @@ from fedflow.components.vertical.share import Share
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
+from fedflow.spec.plan import Json
 
 
 @dataclass(frozen=True)
@@ -38,25 +40,41 @@ class QuadraticLoss:
 class Fit:
     share: Share
     epochs: int
-    converged: bool
+    converged: bool = False
 
 
 def fit(
-    context: Context, parameters: LinearParameters, loss: QuadraticLoss, table: Table, target: Floats | None
+    context: Context,
+    parameters: LinearParameters,
+    loss: QuadraticLoss,
+    table: Table,
+    target: Floats | None,
+    *,
+    start: Fit | None,
+    as_model: Callable[[Fit], Json],
 ) -> Fit:
-    """Train on rows that are known to be aligned. Only the guest has a target."""
+    """Train on rows that are known to be aligned. Only the guest has a target.
+
+    A warm start goes on from the weights and the epoch count of `start`, with a fresh optimizer, until `max_iter`.
+    """
     if table.weight is not None:
         raise TaskError("bad_input", f"sample weights are not supported; remove the weight column {table.weight!r}")
     try:
         with np.errstate(over="raise", invalid="raise"):
-            return _Descent(context, parameters, loss, table, target).run()
+            return _Descent(context, parameters, loss, table, target, start).run(as_model)
     except FloatingPointError as error:
         raise TaskError("diverged", "training diverged: a value grew too large for a floating-point number") from error
 
 
 class _Descent:
     def __init__(
-        self, context: Context, parameters: LinearParameters, loss: QuadraticLoss, table: Table, target: Floats | None
+        self,
+        context: Context,
+        parameters: LinearParameters,
+        loss: QuadraticLoss,
+        table: Table,
+        target: Floats | None,
+        start: Fit | None,
     ) -> None:
         self._context = context
         self._parameters = parameters
@@ -72,12 +90,18 @@ class _Descent:
         self._columns = Columns(matrix if target is None else np.column_stack([matrix, target]), names)
         stream = (context.guest, *context.hosts).index(context.member)
         self._weights = initial_weights(parameters.init_param, size, context.seed, stream=stream)
+        if start:
+            share = start.share
+            self._weights = warm_weights(share.weights, share.intercept, self._features, fit_intercept=self._intercept)
         self._optimizer = Optimizer(parameters, size, intercept=self._intercept)
-        self._epochs = 0
+        self._epochs = self._first_epoch = start.epochs if start else 0
         self._losses: list[float] = []  # the guest's only
 
-    def run(self) -> Fit:
+    def run(self, as_model: Callable[[Fit], Json]) -> Fit:
         context, parameters = self._context, self._parameters
+        if self._epochs >= parameters.max_iter:
+            context.log.warning("the model already has %d epochs, so max_iter leaves none to train", self._epochs)
+            return self._fit(converged=False)
         self._columns.weights(self._with_target())  # columns too large to start with should not wait for the setup
         team = introduce(context, len(self._features), self._columns.width)
         widest = max(len(self._features), *(peer.features for peer in team.peers))
@@ -90,8 +114,13 @@ class _Descent:
         while not converged and self._epochs < parameters.max_iter:
             converged, checkpoint = end_epoch(self._epoch(products, batches))
             self._epochs += 1
+            if parameters.callback_param.keeps(self._epochs - 1):  # FATE's vertical models count from 0 here
+                context.keep_model(self._epochs - 1, as_model(self._fit(converged=converged)))
             if checkpoint:
                 self._save()
+        return self._fit(converged=converged)
+
+    def _fit(self, *, converged: bool) -> Fit:
         return Fit(Share.from_weights(self._features, self._weights), self._epochs, converged)
 
     def _epoch(self, products: CrossProducts, batches: Sequence[Rows]) -> Progress:
@@ -115,7 +144,7 @@ class _Descent:
             converged = math.sqrt(max(total.squared_move, 0)) < parameters.tol
         else:
             converged = loss_converged(parameters, self._losses)
-        goes_on = not converged and len(self._losses) < parameters.max_iter
+        goes_on = not converged and self._epochs + 1 < parameters.max_iter
         verdict = Verdict(converged, goes_on and context.checkpoint_due())
         announce(context, verdict)
         if not goes_on and self._losses[-1] > self._losses[0]:
@@ -133,5 +162,5 @@ class _Descent:
         if (state := resume(self._context)) is not None:
             self._weights, self._losses, self._epochs = state["weights"], state["losses"], state["epochs"]
             self._optimizer.restore(state["optimizer"])
-            for epoch, value in enumerate(self._losses):
+            for epoch, value in enumerate(self._losses, self._first_epoch):
                 self._context.log_metric("loss", epoch, value)

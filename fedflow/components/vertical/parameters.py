@@ -49,8 +49,6 @@ def review(usage: Usage) -> Review:
     faults = []
     if sum(member.role == "guest" for member in usage.parameters) > 1:
         faults.append("a vertical model has one guest, who holds the label; make the other parties hosts")
-    if "train_data" in usage.inputs and usage.has_model:
-        faults.append("warm start is not supported; connect train_data to train, or a model and test_data to predict")
     if "train_data" not in usage.inputs and not usage.has_model:
         faults.append("connect train_data to train, or a model to predict with")
     return Review(faults=tuple(Remark("", fault) for fault in faults))
