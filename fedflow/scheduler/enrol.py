@@ -66,7 +66,7 @@ def _checked(db: Database, home: Home, settings: Settings, job: Job, modules: Ma
 
 
 def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
-    """A model may only be used by the members that trained it, at the request of the same initiator."""
+    """A model may only be used at the request of the same initiator: by the members that trained it, or by it alone."""
     if job.plan.trained_by is None:
         return
     trained = jobs.find(db, job.plan.trained_by)
@@ -74,7 +74,7 @@ def _missing_model(db: Database, job: Job) -> Iterator[Cause]:
         trained is None
         or trained.plan.initiator != job.plan.initiator
         or job.plan.trained_run not in (None, trained.status.run)
-        or set(trained.plan.members) != set(job.plan.members)
+        or set(job.plan.members) not in (set(trained.plan.members), {job.plan.initiator})
     ):
         yield Cause("model_missing", job.own_party)
 
