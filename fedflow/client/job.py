@@ -81,6 +81,12 @@ class Job:
 
         return frames.output(self._rest, self.id, component, name, role=role, party_id=party_id)
 
+    def predictions(self, component: str | None = None) -> "DataFrame":
+        """A predict job's scores: one row for each input row, in order. `not_scored` says why a row has none."""
+        from fedflow.client import frames
+
+        return frames.download(self._rest, "predictions", self.id, component=component)
+
     def metrics(self) -> "DataFrame":
         """A row for each score, such as an AUC, that a task at this site has reported."""
         from fedflow.client import frames

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from fedflow.client import documents
+from fedflow.client import documents, predicting
 from fedflow.client.documents import Document
 from fedflow.client.job import Job
 from fedflow.home import DEFAULT_HOME, Home
@@ -98,6 +98,39 @@ class Client:
         after = after.id if isinstance(after, Job) else after
         options = {"name": name, "tags": tags, "priority": priority, "held": held, "after": after, "reuse": reuse}
         submitted = self._rest.submit(settings, graph, key=idempotency_key, **documents.plain(options, "options"))
+        return self._accepted(submitted)
+
+    def predict(
+        self,
+        model: Job | str,
+        table: "DataFrame | str",
+        parties: Mapping[int, str] | None = None,
+        *,
+        component: str | None = None,
+        id_column: str = "id",
+        timeout: float | None = None,
+        progress: bool = True,
+    ) -> "DataFrame":
+        """Score new rows with a training job, a deployed version or a model tag, and wait as `Job.wait` does.
+
+        `table` is a table's name, or a DataFrame to upload. `parties` names each other party's table by its id.
+        The result has one row for each row of `table`, in order; `not_scored` says why a row has no score.
+        """
+        from fedflow.client import uploading  # without pandas, this fails before the job and not after it
+
+        if not isinstance(table, str):
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "rows.csv")
+                options = asdict(uploading.write_csv(table, id_column, path))
+                with path.open("rb") as file:
+                    table, notes = predicting.upload(self._rest, file, options)
+            for note in notes:
+                _log.warning("Table %s: %s", table, note)
+        reference = model.id if isinstance(model, Job) else model
+        job = self._accepted(predicting.submit(self._rest, reference, table, parties or {}, component))
+        return job.wait(timeout, progress=progress).predictions()
+
+    def _accepted(self, submitted: Mapping[str, Any]) -> Job:
         for note in submitted["notes"]:
             _log.warning("Job %s: %s: %s", submitted["job_id"], note["path"], note["message"])
         return Job(self._rest, submitted["job_id"])

@@ -158,6 +158,10 @@ class Module:
     takes_model: bool = False
     data_outputs: int = 1
     gives_model: bool = False
+    # What a deployment does with a component of this module. "run": it is replayed on the new rows. "if_listed": it
+    # only reports, so it is left out unless the user lists it. "bypass": it is for training alone, as a split or a
+    # sample is, so it is left out even if listed, and the readers of any of its outputs get its first input instead.
+    when_predicting: Literal["run", "if_listed", "bypass"] = "run"
     metrics: tuple[str, ...] = ()  # the scores and growing curves that conditions and sweeps may name
     messages: tuple[Message, ...] = ()
     members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
@@ -170,6 +174,20 @@ class Module:
     # Set by a module whose every member holds the whole model. It lays that model out as one table, to download.
     weights: Callable[[dict[str, Any]], Grid] | None = None
     built_in: bool = False  # set by the catalog, whatever a plug-in says
+
+    @property
+    def reads_table(self) -> bool:
+        """Whether it brings in a stored table, which its parameter `table` names."""
+        return self.parameters.source_table is not Parameters.source_table
+
+    @property
+    def scores(self) -> bool:
+        """Whether it is a model that can score rows which it was not trained on."""
+        return "test_data" in self.inputs
+
+    @property
+    def matches_ids(self) -> bool:
+        return self.hides_shared_count is not None
 
     def allows(self, kind: str, sender: Role, receiver: Role) -> bool:
         return any((m.kind, m.sender, m.receiver) == (kind, sender, receiver) for m in self.messages)

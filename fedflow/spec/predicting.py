@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fedflow.spec.dsl import TRAINED_PREFIX, read_dsl
 from fedflow.spec.findings import Findings, unknown
 from fedflow.spec.members import Member
-from fedflow.spec.module import Module, Parameters
-from fedflow.spec.plan import Component, Json, Plan, Source
+from fedflow.spec.module import Module
+from fedflow.spec.plan import MODEL_LOADER, Component, Json, Plan, Source
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ def predict_dsl(trained: Trained, modules: Mapping[str, Module], components: Seq
             chosen.add(name)
         else:
             found.fault(f"components[{index}]", unknown("component", str(name), known))
+    bypassed = {name for name, component in known.items() if _when_predicting(component, modules) == "bypass"}
+    chosen -= bypassed | {name for name, component in known.items() if component.module == MODEL_LOADER}
 
     def deployed(source: Source) -> str:
         """A step that is left out is bypassed, unless later models depend on what it learnt."""
@@ -45,7 +47,7 @@ def predict_dsl(trained: Trained, modules: Mapping[str, Module], components: Seq
             if not skipped.inputs:
                 chosen.add(skipped.name)  # the rows have to come from somewhere
                 break
-            if (skipped.model_output or skipped.model) and skipped.runners:
+            if (skipped.model_output or skipped.model) and skipped.runners and skipped.name not in bypassed:
                 found.fault(f"dsl.components.{skipped.name}", "prepares the rows for later components; deploy it too")
             source = next(iter(_predict_inputs(skipped, modules).values()))[0]
         return f"{source.component}.{source.output}"
@@ -71,14 +73,18 @@ def predict_dsl(trained: Trained, modules: Mapping[str, Module], components: Seq
 
 def _predict_inputs(component: Component, modules: Mapping[str, Module]) -> dict[str, tuple[Source, ...]]:
     module = modules.get(component.module)
-    if "train_data" in component.inputs and module and "test_data" in module.inputs:
+    if "train_data" in component.inputs and module and module.scores:
         return {"test_data": component.inputs["train_data"]}
     return component.inputs
 
 
+def _when_predicting(component: Component, modules: Mapping[str, Module]) -> str:
+    return modules[component.module].when_predicting if component.module in modules else "run"
+
+
 def _worth_deploying(known: Mapping[str, Component], modules: Mapping[str, Module]) -> set[str]:
-    """The ends of the graph once Evaluation is gone, and whatever they read when they predict."""
-    kept = [component for component in known.values() if component.module != "Evaluation"]
+    """The ends of the graph once what only reports is gone, and whatever they read when they predict."""
+    kept = [component for component in known.values() if _when_predicting(component, modules) != "if_listed"]
     read = {source.component for component in kept for sources in component.inputs.values() for source in sources}
     chosen = {component.name for component in kept} - read
     for component in reversed(kept):
@@ -94,8 +100,8 @@ def _trained_model(
     if module is None or not (module.takes_model and module.gives_model):
         return []
     maker = component
-    while maker.model and "train_data" not in maker.inputs:  # it only applied another component's model
-        maker = known[maker.model.component]
+    while maker.model and not maker.model.trained and "train_data" not in maker.inputs:
+        maker = known[maker.model.component]  # it only applied this one's model
     if maker.model_output:
         return [f"{TRAINED_PREFIX}.{maker.name}.{maker.model_output}"]
     if maker.runners:
@@ -108,7 +114,6 @@ def _trained_model(
 def inherited_parameters(trained: Plan, name: str, module: Module) -> dict[Member, Json]:
     """A module that reads an uploaded table inherits nothing, or a predict job could score the training rows."""
     component = trained.component(name)
-    reads_table = module.parameters.source_table is not Parameters.source_table
-    if component is None or component.module != module.name or reads_table:
+    if component is None or component.module != module.name or module.reads_table:
         return {}
     return {part.member: part.parameters or {} for part in component.parts}

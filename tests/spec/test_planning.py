@@ -89,6 +89,7 @@ MODULES = {
     "Scale": Module("Scale", "", Parameters, BOTH, inputs=("data",), **LEARNS),
     "Evaluation": Module("Evaluation", "", Parameters, {"guest": "nowhere:run"}, inputs=("data",), data_outputs=0),
 }
+MODULES["Evaluation"] = replace(MODULES["Evaluation"], when_predicting="if_listed")
 
 
 def component(module, model=None, **inputs):

@@ -73,5 +73,6 @@ MODULE = Module(
     roles={"guest": "fedflow.components.evaluation.task:run", "host": "fedflow.components.evaluation.task:run"},
     inputs=("data",),
     many_sources=True,
+    when_predicting="if_listed",
     metrics=tuple(name for name in (*_METRICS["binary"], *_METRICS["regression"]) if name not in _CHARTS),
 )
