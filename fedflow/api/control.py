@@ -86,4 +86,5 @@ def resume_job(site: Site, job_id: str) -> views.Job:
 @route("POST", "jobs/<job_id>/rerun", needs="submitter")
 def rerun_job(site: Site, job_id: str, body: Rerun) -> views.Submitted:
     """Run a job that has ended again, keeping what succeeded and has not changed."""
-    return presenting.submitted(site, reruns.start(site, job_id, body.component, body.parameters))
+    named = [] if body.component is None else [body.component]
+    return presenting.submitted(site, reruns.start(site, job_id, named, body.parameters))

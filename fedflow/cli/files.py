@@ -56,7 +56,7 @@ def read_job(conf_path: Path, dsl_path: Path | None) -> tuple[Any, Any]:
     conf = read_json(conf_path)
     if dsl_path:
         return conf, read_json(dsl_path)
-    if not isinstance(conf, dict) or "dsl" in conf:
+    if not isinstance(conf, dict) or conf.keys() & {"dsl", "dag"}:  # FATE 2's, which the site refuses by name
         return conf, None
     namesake = conf_path.with_name(conf_path.name.removesuffix("conf.json") + "dsl.json")
     if conf_path.name.endswith("_conf.json") and namesake.is_file():

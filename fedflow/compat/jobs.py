@@ -7,7 +7,7 @@ from typing import Any, Literal
 from flask import Response
 from pydantic import Field
 
-from fedflow.compat import envelope, records
+from fedflow.compat import envelope, records, reruns
 from fedflow.compat.routes import Routes
 from fedflow.services import control, jobs, reasons, shown
 from fedflow.services.arguments import Arguments
@@ -148,4 +148,5 @@ ROUTES: Routes = {
     ("POST", "job/query"): ("viewer", query),
     ("POST", "job/list/job"): ("viewer", listing),
     ("POST", "job/stop"): ("submitter", stop),
+    **reruns.ROUTES,
 }

@@ -9,7 +9,6 @@ from fedflow.spec.ids import table_name_problem
 from fedflow.spec.module import JobOutput, Module, ParameterGroup, Parameters, TableName
 from fedflow.spec.plan import JobId, Name
 
-
 _OUTPUT_NAME = re.compile(r"job ([0-9]{20,25})/([\w-]+)\.([\w-]+)")  # a JobOutput's namespace and name
 
 
