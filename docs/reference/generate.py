@@ -19,7 +19,7 @@ from fedflow.cli.jobs import STILL_GOING
 from fedflow.components import catalog
 from fedflow.spec.errors import FedflowError
 from fedflow.spec.module import Module
-from fedflow.store.settings import Settings
+from fedflow.store.settings import Settings, as_toml
 
 TOP = Path(__file__).resolve().parents[2]
 NOTICE = "bin/reference writes this file from the code."
@@ -42,6 +42,7 @@ EXAMPLES = {
     "peer_slots": 2,
     "peer_proxy": "http://proxy.example.org:3128",
     "webhook_urls": ["https://hooks.example.org/fedflow"],
+    "download_folder": "/srv/fedflow-downloads",
     "keep_logs_days": 90,
     "keep_intermediate_days": 30,
     "keep_replaced_days": 30,
@@ -123,7 +124,7 @@ def settings_file() -> str:
     blocks = [comment(PRECEDENCE), comment(ADVICE), comment(NOTICE)]
     for name, field in Settings.model_fields.items():
         fixed = field.default is not None and not field.default_factory
-        value = json.dumps(field.default if fixed else EXAMPLES[name])
+        value = as_toml(field.default if fixed else EXAMPLES[name])
         blocks.append(f"{comment(field.description or '')}\n#{name} = {value}{'' if fixed else '  # an example'}")
     return "\n\n".join(blocks) + "\n"
 

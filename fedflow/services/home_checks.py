@@ -31,7 +31,7 @@ def _permissions(home: Home, settings: Settings) -> Iterator[Finding]:
         yield Finding(subject="home", level="fault", code="not_writable", message=message, fix=fix)
         return
     secret = [home.run, home.database, home.keys, *sorted(home.keys.glob("*"))]
-    if settings.database_url or settings.peer_proxy or settings.webhook_urls:
+    if settings.database_url or settings.sources or settings.peer_proxy or settings.webhook_urls:
         secret.append(home.settings)
     for path in (home.root, *secret):
         if mode := _mode(path) & 0o077:

@@ -1,24 +1,28 @@
-"""Upload a table and record that as a finished job, for clients that wait on a job's id."""
+"""Upload or download a table and record that as a finished job, for clients that wait on a job's id."""
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any
 
+from fedflow.home import publish
+from fedflow.services import reads
 from fedflow.services.site import Site
-from fedflow.services.tables import Uploaded, check_target, converted
+from fedflow.services.tables import Uploaded, check_target, converted, csv_chunks, get
+from fedflow.spec.errors import Invalid
 from fedflow.spec.job import Documents, Job, Outcome, Step, new_job
 from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
 from fedflow.spec.plan import Component, Json, Part, Plan
 from fedflow.spec.states import State
-from fedflow.store import job_folders, jobs, tables
+from fedflow.store import history, job_folders, jobs, tables
 
 log = logging.getLogger(__name__)
 
 _MEMBER = Member("local", 0)
-_COMPONENT, _MODULE = "upload_0", "Upload"
+_UPLOAD, _DOWNLOAD = "Upload", "Download"
 
 
 def upload(
@@ -27,29 +31,78 @@ def upload(
     """`source` is a `tables.scratch_file`. The table and the job appear together or not at all."""
     check_target(site, table, drop=drop)
     started = time.time()
-    documents = _documents({**table._asdict(), **options, "drop": drop})
+    documents = _documents(_UPLOAD, {**table._asdict(), **options, "drop": drop})
     with converted(site, table, source, options) as uploaded, site.db.writing():
         tables.add(site.db, uploaded.version, replace=drop)
-        job = _finished(jobs.new_id(site.db, started), documents.plan, started, max(started, time.time()))
-        jobs.insert(site.db, job, documents)
-    try:
-        job_folders.write(site.db, site.home, job, documents)
-    except OSError as error:  # the table is stored, and nothing reads the folder
-        log.warning("The folder of job %s could not be written: %s", job.id, error)
+        job = _record(site, documents, started)
+    _write_folder(site, job, documents)
     return job, uploaded
 
 
-def _documents(parameters: Json) -> Documents:
+def uploads(site: Site, job_id: str | None) -> Iterator[tuple[str, tables.Version]]:
+    """Newest first: each upload's job, and the table that its name now stands for, if there still is one."""
+    for found in [job_id] if job_id else history.ids(site.db, history.Search(words=_UPLOAD)):
+        job = jobs.find(site.db, found)
+        if job and (component := job.plan.components[0]).module == _UPLOAD and job.plan.initiator == _MEMBER:
+            given = component.parts[0].parameters or {}
+            if version := tables.current(site.db, TableName(given["namespace"], given["name"])):
+                yield job.id, version
+
+
+def download(site: Site, table: TableName, output_path: str) -> tuple[Job, Path]:
+    """Write a table as CSV on the site's own machine."""
+    started, version, target = time.time(), get(site, table), _download_path(site, output_path)
+    reads.record(site, "download", **table._asdict(), output_path=str(target))
+    try:
+        with publish(target) as file:
+            file.writelines(csv_chunks(tables.path(site.home, version.id)))
+    except OSError as error:
+        raise Invalid(f"output_path: {target} cannot be written: {error.strerror}.") from error
+    documents = _documents(_DOWNLOAD, {**table._asdict(), "output_path": str(target)})
+    with site.db.writing():
+        job = _record(site, documents, started)
+    _write_folder(site, job, documents)
+    return job, target
+
+
+def _download_path(site: Site, given: str) -> Path:
+    otherwise = "`fedflow table download` saves a table anywhere on your own machine."
+    if site.settings.download_folder is None:
+        raise Invalid(
+            f"output_path: the site writes only inside its setting download_folder, which is unset. {otherwise}"
+        )
+    folder = Path(site.settings.download_folder).resolve()
+    target = (folder / given).resolve() if given.isprintable() else folder
+    if folder not in target.parents or target.is_relative_to(site.home.root.resolve()):
+        raise Invalid(f"output_path: must name a file inside {folder}, and outside the site's home. {otherwise}")
+    return target
+
+
+def _record(site: Site, documents: Documents, started: float) -> Job:
+    job = _finished(jobs.new_id(site.db, started), documents.plan, started, max(started, time.time()))
+    jobs.insert(site.db, job, documents)
+    return job
+
+
+def _write_folder(site: Site, job: Job, documents: Documents) -> None:
+    try:
+        job_folders.write(site.db, site.home, job, documents)
+    except OSError as error:  # the work is done, and nothing reads the folder
+        log.warning("The folder of job %s could not be written: %s", job.id, error)
+
+
+def _documents(module: str, parameters: Json) -> Documents:
+    name = f"{module.lower()}_0"
     part = Part(member=_MEMBER, parameters=parameters)
-    component = Component(name=_COMPONENT, module=_MODULE, module_version=1, parts=(part,))
+    component = Component(name=name, module=module, module_version=1, parts=(part,))
     return Documents(
         plan=Plan(initiator=_MEMBER, members=(_MEMBER,), components=(component,)),
-        dsl={"components": {_COMPONENT: {"module": _MODULE}}},
+        dsl={"components": {name: {"module": module}}},
         conf={
             "dsl_version": 2,
             "initiator": {"role": _MEMBER.role, "party_id": _MEMBER.party},
             "role": {_MEMBER.role: [_MEMBER.party]},
-            "component_parameters": {"common": {_COMPONENT: parameters}},
+            "component_parameters": {"common": {name: parameters}},
         },
         pipeline_dsl={},
     )
@@ -59,7 +112,7 @@ def _finished(job_id: str, plan: Plan, started: float, ended: float) -> Job:
     job = new_job(job_id, plan, None, started, plan.timeout)  # its one member is this site, whatever its party
     status = replace(
         job.status,
-        steps={_COMPONENT: Step(state=State.SUCCESS)},
+        steps={plan.components[0].name: Step(state=State.SUCCESS)},
         state=State.SUCCESS,
         phase="closed",
         started=started,

@@ -23,7 +23,7 @@ _LOCK_TRIES = 3
 
 class Mysql(pw.MySQLDatabase):
     def __init__(self, url: str) -> None:
-        name, options = _parse(url)
+        name, options = parse(url)
         self._writer, self._packet_limit = threading.Lock(), 0
         super().__init__(
             name,
@@ -114,8 +114,8 @@ class Mysql(pw.MySQLDatabase):
                 self.begin()
 
 
-def _parse(url: str) -> tuple[str, dict[str, Any]]:
-    form = "database_url must look like mysql://USER:PASSWORD@HOST:3306/DATABASE, with special characters %-encoded"
+def parse(url: str, setting: str = "database_url") -> tuple[str, dict[str, Any]]:
+    form = f"{setting} must look like mysql://USER:PASSWORD@HOST:3306/DATABASE, with special characters %-encoded"
     try:
         parts = urlsplit(url)
         port = parts.port or 3306
@@ -127,10 +127,10 @@ def _parse(url: str) -> tuple[str, dict[str, Any]]:
     if parts.scheme not in _SCHEMES or not parts.path[1:] or not parts.hostname or misread:
         raise Invalid(f"{form}.")
     if unknown := options.keys() - set(_OPTIONS):
-        raise Invalid(f"database_url has no option {min(unknown)!r}. It takes {', '.join(_OPTIONS)}.")
+        raise Invalid(f"{setting} has no option {min(unknown)!r}. It takes {', '.join(_OPTIONS)}.")
     for name, file in options.items():
         if name.startswith("ssl_") and not Path(file).is_file():
-            raise Invalid(f"The {name} of database_url must be a file, and {file!r} is not.")
+            raise Invalid(f"The {name} of {setting} must be a file, and {file!r} is not.")
     if "ssl_ca" in options:
         options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
     credentials = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "").encode()}

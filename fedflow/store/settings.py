@@ -4,6 +4,7 @@ import difflib
 import ipaddress
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
@@ -13,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from fedflow.home import DEFAULT_PORT, Home, publish
 from fedflow.spec.errors import Invalid, Remark
+from fedflow.spec.ids import LABEL, LABEL_RULE
 from fedflow.spec.members import MAX_PARTY_ID
 
 ADDRESS = r"^(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]{1,253}):[0-9]{1,5}$"
@@ -87,6 +89,15 @@ class Settings(BaseModel):
         None, repr=False, description="http://USER:PASSWORD@HOST:PORT of an HTTP proxy, to dial peers through."
     )
     max_upload_mb: int = Field(20_000, ge=1, description="The largest file that may be uploaded.")
+    sources: dict[str, str] = Field(
+        {},
+        repr=False,
+        description="Databases that submitters may query, by name: sqlite:///FILE, or an address like `database_url`.",
+    )
+    query_seconds: float = Field(600, gt=0, le=86_400, description="The longest that a query on a source may take.")
+    download_folder: str | None = Field(
+        None, description="Where FATE's `flow data download` may write and replace files. Absent: nowhere."
+    )
     max_message_mb: int = Field(4096, ge=1, description="The largest message that a task may send or be sent.")
     max_requests_per_second: int = Field(1000, ge=1, description="For one token or address, in each API process.")
     peer_log_patterns: bool = Field(
@@ -108,6 +119,19 @@ class Settings(BaseModel):
     def _split(cls, given: Any) -> Any:
         """A variable lists them with spaces between."""
         return given.split() if isinstance(given, str) else given
+
+    @field_validator("sources", mode="before")
+    @classmethod
+    def _names_sources(cls, given: Any) -> Any:
+        """A variable lists NAME=ADDRESS with spaces between. Nothing is quoted, because it may be a password."""
+        if isinstance(given, str):
+            given = dict(entry.partition("=")[::2] for entry in given.split())
+        for name, url in given.items() if isinstance(given, dict) else ():
+            if not re.fullmatch(LABEL, name):
+                raise ValueError(LABEL_RULE)
+            if not str(url).startswith(("sqlite:///", "mysql://", "mariadb://")):
+                raise ValueError("the address of each source must start with sqlite:///, mysql:// or mariadb://")
+        return given
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
@@ -142,7 +166,7 @@ def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
     variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
     given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
     values = {**written, **given}
-    for name in ("tls_certificate", "tls_key"):
+    for name in ("tls_certificate", "tls_key", "download_folder"):
         if isinstance(values.get(name), str):
             values[name] = str(home.root / values[name])
     return check(values)
@@ -165,4 +189,8 @@ def check(values: Mapping[str, Any]) -> Settings:
 def save(home: Home, settings: Settings) -> None:
     values = settings.model_dump(exclude_unset=True, exclude_none=True)
     with publish(home.settings) as file:
-        file.writelines(f"{name} = {json.dumps(v, ensure_ascii=False)}\n".encode() for name, v in values.items())
+        file.writelines(f"{name} = {as_toml(value)}\n".encode() for name, value in values.items())
+
+
+def as_toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "))

@@ -139,7 +139,7 @@ def test_a_model_replays_on_reordered_columns_with_no_label():
         transform(table(a=[1]), model)
 
 
-@pytest.mark.parametrize("given", [{"input_format": "sparse"}, {"input_format": "Tag"}, {"with_match_id": True}])
+@pytest.mark.parametrize("given", [{"with_match_id": True}])
 def test_unsupported_inputs_are_refused_by_name(given):
     with pytest.raises(ValidationError, match="not supported") as caught:
         DataTransformParameters.model_validate(given)
@@ -149,3 +149,33 @@ def test_unsupported_inputs_are_refused_by_name(given):
 def test_sparse_output_is_served_with_a_note():
     assert not list(DataTransformParameters().notes())
     assert [note.path for note in DataTransformParameters(output_format="sparse").notes()] == ["output_format"]
+
+
+def test_a_sparse_model_reads_a_feature_that_the_table_lacks_as_zero():
+    trained = transform(table(label=[1], Red=[1], red=[1]), input_format="tag", with_label=True)
+    assert trained.tables[0].label == "label"
+    replayed = transform(table(red=[1], new=[1]), trained.model).tables[0]
+    assert replayed.rows.to_pylist() == [{"id": "c0", "Red": 0, "red": 1}]
+    with pytest.raises(TaskError, match="none of the training table's features"):
+        transform(table(x0=["red"]), trained.model)
+
+
+@pytest.mark.parametrize(
+    ("data", "parameters", "message"),
+    [
+        (table(age=[1]), {"input_format": "sparse"}, "'age' does not come from a file of svmlight"),
+        (table(x0=[2041]), {"input_format": "tag"}, "'x0' does not come from a file of tag entries"),
+        (table(x0=["a=1"]), {"input_format": "tag", "tag_with_value": True}, "file of tag_value"),
+        (table(label=[1], x0=[1]), {"input_format": "sparse"}, "set with_label to true"),
+    ],
+)
+def test_a_table_that_does_not_fit_the_input_format_is_refused(data, parameters, message):
+    with pytest.raises(TaskError, match=message):
+        transform(data, **parameters)
+
+
+def test_absent_tags_are_filled_only_when_zeros_count_as_missing():
+    given = {"input_format": "tag", "tag_with_value": True, "missing_fill": True, "missing_fill_method": "mean"}
+    with pytest.raises(ValidationError, match="missing_impute"):
+        DataTransformParameters.model_validate(given)
+    assert column(transform(table(x=[2, 0, 4]), **given, missing_impute=[0])) == [2, 3, 4]

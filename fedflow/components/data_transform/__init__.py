@@ -1,20 +1,25 @@
 """DataTransform: gives an uploaded table its label and types, and replaces missing values and outliers."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, Module, NamedColumn, NullMeansDefault, Parameters, unsupported
 
+LABEL = "label"  # what upload, like FATE, calls the label of a sparse or tag file
 Cell = int | float | str
 DataType = Annotated[Literal["float", "float64", "double", "int", "int64", "long", "str"], LOWER_CASE]
 Method = Annotated[Literal["min", "max", "mean", "designated"], LOWER_CASE]
 
 
 class DataTransformParameters(Parameters, NullMeansDefault):
-    input_format: Annotated[str, LOWER_CASE] = Field("dense", description="Must be dense: one column per feature.")
+    input_format: Annotated[Literal["dense", "sparse", "svmlight", "tag"], LOWER_CASE] = Field(
+        "dense",
+        description="The form of the uploaded file. Unless it is dense, the label is the column `label`, "
+        "and at prediction a feature that the table lacks is 0.",
+    )
     output_format: Annotated[Literal["dense", "sparse"], LOWER_CASE] = Field(
         "dense", description="FATE's choice of storage. Both give the same table."
     )
@@ -40,24 +45,32 @@ class DataTransformParameters(Parameters, NullMeansDefault):
     )
     outlier_replace_method: Method = Field("designated", description="Like missing_fill_method, for outliers.")
     outlier_replace_value: Cell | tuple[Cell, ...] = Field(0, description="Like default_value, for outliers.")
-    tag_with_value: bool = Field(False, description="Used only with the tag input format.")
-    tag_value_delimitor: str = Field(":", description="Used only with the tag input format.")
+    tag_with_value: bool = Field(False, description="With the tag format: whether each tag has a value.")
+    tag_value_delimitor: str = Field(":", description="Has no effect: it is the upload's `value_delimiter`.")
     with_match_id: Annotated[bool, unsupported("with_match_id", "upload the table with the match id as its id")] = (
         Field(False, description="Must be false: match ids are not supported.")
     )
     match_id_name: str = Field("", description="Used only with with_match_id.")
     match_id_index: int = Field(0, description="Used only with with_match_id.")
 
-    @field_validator("input_format")
-    @classmethod
-    def _is_dense(cls, name: str) -> str:
-        if name != "dense":
-            raise ValueError(f"the input format {name!r} is not supported; upload one column per feature and use dense")
-        return name
+    @model_validator(mode="after")
+    def _can_fill_absent_tags(self) -> Self:
+        """FATE fills the tags that a row lacks. Upload has made those 0, so only zeros can stand for them."""
+        fills = self.missing_fill and (self.missing_fill_method, self.default_value) != ("designated", 0)
+        if fills and self.input_format == "tag" and self.tag_with_value and 0 not in (self.missing_impute or ()):
+            raise ValueError(
+                "missing_fill cannot tell an absent tag from one whose value is 0; "
+                "set missing_impute to [0] to fill both"
+            )
+        return self
+
+    @property
+    def label_column(self) -> str:
+        return self.label_name if self.input_format == "dense" else LABEL
 
     def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
         if self.with_label:
-            yield NamedColumn("label_name", self.label_name, any_case=True)
+            yield NamedColumn("label_name", self.label_column, any_case=True)
         for name in self.exclusive_data_type:
             yield NamedColumn("exclusive_data_type", name, "here" if alone else "nowhere", any_case=True)
 
@@ -66,6 +79,10 @@ class DataTransformParameters(Parameters, NullMeansDefault):
             yield Remark("output_format", "sparse only chooses FATE's storage; the same values are stored by column")
         if self.delimitor != ",":
             yield Remark("delimitor", "has no effect here: the table was split into columns when it was uploaded")
+        if self.tag_value_delimitor != ":":
+            yield Remark("tag_value_delimitor", "has no effect here: tags were split from their values at upload")
+        if self.label_name not in ("y", self.label_column):
+            yield Remark("label_name", f"as in FATE, the label of a sparse or tag file is called {LABEL}")
 
 
 MODULE = Module(

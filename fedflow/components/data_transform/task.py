@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedflow.components.data_transform import Cell, DataTransformParameters, cells
+from fedflow.components.data_transform import Cell, DataTransformParameters, cells, forms
 from fedflow.components.data_transform.cells import Column
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
@@ -30,6 +30,8 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
     if model is None:
         label, features = _fit(context, table, parameters)
         model = {"label": asdict(label) if label else None, "features": [asdict(recipe) for recipe in features]}
+        if parameters.input_format != "dense":
+            model["absent_is_zero"] = True
     else:
         context.log.info("The input model decides the label, types and replacements; parameters are not consulted")
         label = Recipe(**model["label"]) if model["label"] else None
@@ -39,12 +41,20 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
     if label and (source := _find(table, label.name)) is not None:
         with _blaming(label.name, "label_type"):
             columns[label.name] = _read(table.rows[source], label)[0]
-    filled, replaced = {}, {}
+    filled, replaced, present = {}, {}, set(table.rows.column_names[1:])
+    sparse = bool(model.get("absent_is_zero"))
+    if sparse and features and not any(recipe.name in present for recipe in features):
+        raise TaskError("bad_input", "the table has none of the training table's features; upload it in the same form")
     for recipe in features:
-        if (source := _find(table, recipe.name)) is None:
+        source = recipe.name if sparse else _find(table, recipe.name)  # tags that differ in case are different tags
+        if source in present:
+            raw = table.rows[source]
+        elif sparse:
+            raw = pa.chunked_array([pa.repeat(0, len(table))])
+        else:
             raise TaskError("bad_input", f"the table lacks the column {recipe.name!r}, which the training table had")
         with _blaming(recipe.name):
-            values, unreadable = _read(table.rows[source], recipe)
+            values, unreadable = _read(raw, recipe)
             if recipe.fill is not None:
                 filled[recipe.name] = values.null_count - _count(unreadable)
             values, outliers = _fill(values, unreadable, recipe)
@@ -68,6 +78,8 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
 def _fit(context: Context, table: Table, parameters: DataTransformParameters) -> tuple[Recipe | None, list[Recipe]]:
     if not len(table):
         raise TaskError("bad_input", "the table has no rows")
+    if parameters.input_format != "dense":
+        forms.check(table, parameters)
     label = _fit_label(table, parameters) if parameters.with_label else None
     names = [name for name in table.rows.column_names[1:] if not label or name != label.name]
     types = dict.fromkeys(names, parameters.data_type)
@@ -95,10 +107,11 @@ def _fit(context: Context, table: Table, parameters: DataTransformParameters) ->
 
 
 def _fit_label(table: Table, parameters: DataTransformParameters) -> Recipe:
-    name = _find(table, parameters.label_name)
+    name = _find(table, parameters.label_column)
     if name is None:
-        problem = f"the table has no label column {parameters.label_name!r}"
-        raise TaskError("bad_input", f"{problem}; set label_name, or set with_label to false for this party")
+        problem = f"the table has no label column {parameters.label_column!r}"
+        way = "set label_name" if parameters.input_format == "dense" else "upload the file with its label"
+        raise TaskError("bad_input", f"{problem}; {way}, or set with_label to false for this party")
     recipe = Recipe(name, parameters.label_type)
     with _blaming(name, "label_type"):
         absent = _read(table.rows[name], recipe)[0].null_count
