@@ -24,6 +24,12 @@ class UploadOptions(Arguments):
     id_column: str | None = Field(None, description="By default the column called `id`, or else the first.")
     extend_sid: bool = Field(False, description="Add a column of generated ids.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Detected by default.")
+    sheet: str | None = Field(None, description="The name of a workbook's sheet. By default the only one with data.")
+    form: Literal["dense", "svmlight", "tag", "tag_value"] | None = Field(
+        None, description="How a text file writes its rows. All but `tag` are detected."
+    )
+    with_label: bool | None = Field(None, description="Whether a label follows the id, in a form that is not dense.")
+    value_delimiter: str | None = Field(None, description="What separates a tag from its value. By default a colon.")
 
 
 class RowRange(Arguments):
@@ -39,24 +45,25 @@ class FileFormat(Arguments):
 def list_tables(site: Site, query: Paging) -> views.Page[views.Table]:
     """List the uploaded tables by name."""
     versions, total = stored.listing(site.db, query.offset, query.limit)
-    return query.page([_table(version) for version in versions], total)
+    return query.page([table_view(version) for version in versions], total)
 
 
 @route("PUT", "tables/<namespace>/<text:name>", statuses=(201,), needs="submitter")
 def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> views.UploadedTable:
     """Upload a file as a table.
 
-    The body is the file itself. A name that is taken gets 409 without `drop`. A failed upload changes nothing.
+    The body is the file itself: delimited text, Excel or Parquet, which may be compressed with gzip.
+    A name that is taken gets 409 without `drop`. A failed upload changes nothing.
     """
     options = query.model_dump(exclude_unset=True, exclude={"drop"})
     uploaded = tables.upload(site, TableName(namespace, name), body, options, drop=query.drop)
-    return views.UploadedTable(**dict(_table(uploaded.version)), notes=list(uploaded.notes))
+    return views.UploadedTable(**dict(table_view(uploaded.version)), notes=list(uploaded.notes))
 
 
 @route("GET", "tables/<namespace>/<name>", needs="viewer")
 def get_table(site: Site, namespace: str, name: str) -> views.Table:
     """Show a table."""
-    return _table(tables.get(site, TableName(namespace, name)))
+    return table_view(tables.get(site, TableName(namespace, name)))
 
 
 @route("GET", "tables/<namespace>/<name>/rows", needs="submitter", shows="read")
@@ -85,7 +92,7 @@ def table_file(parquet: Path, stem: str, wanted: FileFormat) -> Download:
     return Download(f"{stem}.{wanted.format}", MEDIA_TYPES[wanted.format], content)
 
 
-def _table(version: stored.Version) -> views.Table:
+def table_view(version: stored.Version) -> views.Table:
     return views.Table(
         namespace=version.table.namespace,
         name=version.table.name,

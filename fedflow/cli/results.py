@@ -8,7 +8,7 @@ import click
 
 from fedflow.cli import screen, tables
 from fedflow.cli.command import Command, Json, answer, connect, member_options
-from fedflow.spec.errors import NotFound
+from fedflow.spec.errors import Invalid, NotFound
 
 _CURVE_POINTS = 6
 
@@ -40,6 +40,7 @@ def metrics(job_id: str, component: str, **member: Any) -> None:
 @click.option(
     "-o", "--output", "path", type=tables.DESTINATION, metavar="FILE", help="Save it all; `-` is standard output."
 )
+@tables.format_option
 @tables.force_option
 @tables.limit_option
 @tables.offset_option
@@ -49,6 +50,7 @@ def output(
     component: str,
     name: str | None,
     path: Path | None,
+    kind: str | None,
     force: bool,
     limit: int,
     offset: int,
@@ -57,8 +59,10 @@ def output(
     """Show or save a component's output table or model.
 
     NAME is one of the component's outputs in the DSL, such as `data` or `model`; by default, the first. A table is
-    saved as CSV, or as Parquet if the file's name ends in `.parquet`. A model is saved as JSON.
+    saved as CSV or Parquet, and a model as JSON.
     """
+    if kind and not path:
+        raise Invalid("--format is for saving. Name a file with -o, or `-o -` for standard output.")
     client, task = connect(), ("jobs", job_id, "tasks", component)
     if name is None:
         found = client.get(*task, **member)
@@ -68,7 +72,7 @@ def output(
         name = found["outputs"][0]["name"]
     source = (*task, "outputs", name)
     if path:
-        tables.save(client, source, member, path, force)
+        tables.save(client, source, member, path, force, kind)
         return
     reply = client.get(*source, limit=limit, offset=offset, **member)
     is_table = reply["kind"] == "table"

@@ -7,6 +7,7 @@ import click
 
 from fedflow.cli import files, screen
 from fedflow.cli.command import Command, Group, Json, answer, connect, in_options, narrate, wants_json
+from fedflow.cli.sending import sending
 from fedflow.spec.errors import Conflict, Invalid
 
 if TYPE_CHECKING:
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 DESTINATION = click.Path(path_type=Path, allow_dash=True, readable=False)
 force_option = click.option("--force", is_flag=True, help="Replace the file if it exists.")
+format_option = click.option(
+    "--format", "kind", type=click.Choice(["csv", "parquet"]), help="By default CSV, unless FILE ends in `.parquet`."
+)
 limit_option = click.option(
     "--limit", type=click.IntRange(min=1), metavar="N", default=10, show_default=True, help="How many rows to show."
 )
@@ -30,10 +34,20 @@ offset_option = click.option("--offset", type=click.IntRange(min=0), metavar="N"
 @click.option("--delimiter", metavar="CHARACTER", help=r"What separates values; \t is a tab. Detected by default.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. Detected by default.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding. Detected by default.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook. By default the only one with data.")
+@click.option(
+    "--form",
+    type=click.Choice(["dense", "svmlight", "tag", "tag_value"]),
+    help="How a text file writes its rows. All but `tag` are detected.",
+)
+@click.option(
+    "--with-label", type=bool, metavar="0|1", help="Whether a label follows the id, if the form is not dense."
+)
+@click.option("--value-delimiter", metavar="CHARACTER", help="What separates a tag from its value. By default a colon.")
 def upload(paths: tuple[Path, ...], name: str | None, **options: Any) -> None:
-    """Store CSV files as tables.
+    """Store files as tables: CSV and other text, Excel or Parquet, gzipped or not.
 
-    Without --table, each file must be called `NAMESPACE.NAME.csv`, and --json lists the tables under `items`.
+    Without --table, each file must have a name like `NAMESPACE.NAME.csv`, and --json lists the tables under `items`.
     The FILE `-` is standard input.
     """
     if name is not None and len(paths) > 1:
@@ -78,17 +92,23 @@ def show(name: str, limit: int, offset: int) -> None:
 @table.command()
 @click.argument("name", metavar="NAMESPACE.NAME")
 @click.option("-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output.")
+@format_option
 @force_option
-def download(name: str, path: Path | None, force: bool) -> None:
-    """Save a table to a file.
+def download(name: str, path: Path | None, kind: str | None, force: bool) -> None:
+    """Save a table as CSV or Parquet.
 
-    The file is `NAMESPACE.NAME.csv` by default. One whose name ends in `.parquet` is written as Parquet.
+    The file is `NAMESPACE.NAME.csv` or `NAMESPACE.NAME.parquet` by default.
     """
-    save(connect(), ("tables", *split_name(name)), {}, path or Path(f"{name}.csv"), force)
+    save(connect(), ("tables", *split_name(name)), {}, path or Path(f"{name}.{kind or 'csv'}"), force, kind)
 
 
-def save(client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool) -> None:
-    kind = "parquet" if path.suffix.lower() == ".parquet" else None
+def save(
+    client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool, kind: str | None = None
+) -> None:
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".gz", ".zip", ".tsv") and kind is None:
+        raise Invalid(f"A table is saved as CSV or Parquet, and not as {suffix}. End the name in .csv or .parquet.")
+    kind = kind or ("parquet" if suffix == ".parquet" else None)
     with files.writing(path, force) as file:
         client.download(*source, "download", file=file, format=kind, **query)
     if path != files.STANDARD_STREAM:
@@ -101,9 +121,9 @@ def preview(page: Json, *subheadings: list[str]) -> str:
 
 
 def _upload(client: "Rest", path: Path, name: tuple[str, str], options: Json) -> Json:
-    with files.reading(path) as file:
+    with files.reading(path) as file, sending(file, path.name) as watched:
         try:
-            stored = client.upload("tables", *name, file=file, **options)
+            stored = client.upload("tables", *name, file=watched, **options)
         except (Conflict, Invalid) as error:
             error.message = f"{path}: {in_options(error.message)}"
             raise
@@ -127,6 +147,7 @@ def split_name(text: str) -> tuple[str, str]:
 
 def _named_after(path: Path) -> tuple[str, str]:
     path.stat()  # a file that is missing is the first thing to say
-    if "." not in path.stem.strip("."):
+    stem = (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
+    if "." not in stem.strip("."):
         raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")
-    return split_name(path.stem)
+    return split_name(stem)

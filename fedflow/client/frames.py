@@ -14,21 +14,25 @@ except ModuleNotFoundError as error:
         "DataFrames need pandas. Install it with: pip install 'fedflow[pandas]'", name=error.name
     ) from error
 
-__all__ = ["curves", "leaderboard", "logs", "metrics", "output", "pd"]
+__all__ = ["curves", "download", "leaderboard", "logs", "metrics", "output", "pd"]
 
 _TASK = ["component", "role", "party_id"]
 _LOG_LINE = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z) ([A-Z]+) (.*)")
 
 
 def output(rest: Rest, job_id: str, component: str, name: str, **member: object) -> pd.DataFrame:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     task = ("jobs", job_id, "tasks", component)
     if any(found["name"] == name and found["kind"] != "table" for found in rest.get(*task, **member)["outputs"]):
         raise Invalid(f"The output {name} of {component} is a model, and only a table makes a DataFrame.")
+    return download(rest, *task, "outputs", name, **member)
+
+
+def download(rest: Rest, *path: str, **query: object) -> pd.DataFrame:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with tempfile.TemporaryFile() as file:
-        rest.download(*task, "outputs", name, "download", file=file, format="parquet", **member)
+        rest.download(*path, "download", file=file, format="parquet", **query)
         table = pq.ParquetFile(file).read(use_threads=False)
     frame: pd.DataFrame = table.to_pandas()
     for title, column in zip(table.column_names, table.columns, strict=True):

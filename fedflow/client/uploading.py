@@ -1,38 +1,36 @@
-"""Writes a DataFrame as the CSV that a site takes, and proves that the site will read back the same values."""
+"""Writes a DataFrame as Parquet, through the checks that a site makes, so that a bad one is never sent."""
 
-import csv
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from fedflow.client.frames import pd
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import show, unknown
-from fedflow.store import intake
+from fedflow.store.intake import Options
+from fedflow.store.intake.rows import Batch, Rows
+from fedflow.store.intake.writing import write_rows
 
-_BATCH_ROWS = 10_000
+_BATCH_CELLS = 1_000_000
 
 
-def write_csv(frame: pd.DataFrame, id_column: str, path: Path) -> intake.Options:
+def write_parquet(frame: pd.DataFrame, id_column: str, path: Path) -> Options:
     """Gives the options to upload the file with. Raises Invalid rather than let any value change."""
-    table = _table(frame, id_column)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(table.column_names)
-        for batch in table.to_batches(_BATCH_ROWS):
-            writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
-    options = intake.Options(head=True, delimiter=",", encoding="utf-8", id_column=id_column, decimal=".")
-    # CSV has no types, so a site infers them. Its own reader is the one sure judge of what it will infer.
-    with path.with_suffix(".parquet").open("w+b") as stored:
-        try:
-            intake.convert(path, stored, options)
-        except Invalid as error:
-            raise Invalid(f"The DataFrame is refused as CSV, where line 2 is its first row. {error.message}") from None
-        stored.seek(0)
-        _compare(table, pq.ParquetFile(stored).read(use_threads=False))
+    table, options = _table(frame, id_column), Options(id_column=id_column)
+
+    def batches() -> Iterator[Batch]:
+        first = 1
+        for batch in table.to_batches(max(1, _BATCH_CELLS // table.num_columns)):
+            yield Batch(range(first, first + len(batch)), batch.columns)
+            first += len(batch)
+
+    with path.open("wb") as file:
+        write_rows(Rows(tuple(table.column_names), batches, unit="row"), file, options)
     return options
+
+
+write_csv = write_parquet
 
 
 def _table(frame: pd.DataFrame, id_column: str) -> pa.Table:
@@ -54,51 +52,18 @@ def _table(frame: pd.DataFrame, id_column: str) -> pa.Table:
         columns[name] = _array(name, values)
     if id_column not in columns:
         raise Invalid(f"`id_column` must name the column or index of ids: {unknown('column', id_column, columns)}")
-    ids = columns.pop(id_column)
-    if pa.types.is_floating(ids.type):
+    if pa.types.is_floating(columns[id_column].type):
         raise Invalid(
             f"The ids in {show(id_column)} are floats, which lose digits and hide missing ids. "
             f"Read them as text: pd.read_csv(path, dtype={{{id_column!r}: str}})."
         )
-    return pa.table({id_column: ids.cast(pa.large_string()), **columns})
+    return pa.table(columns)
 
 
 def _array(name: str, values: object) -> pa.Array:
-    """As one of the three types that a table has."""
     try:
-        array = pa.array(values, from_pandas=True)
-        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        array = array.cast(kind)
-        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-            return array.cast(pa.int64())
-        if pa.types.is_floating(kind):
-            return array.cast(pa.float64())
-        if kind in (pa.string(), pa.large_string(), pa.null()) or pa.types.is_date(kind) or pa.types.is_timestamp(kind):
-            return array.cast(pa.large_string())
-        problem = f"it holds {kind}"
+        return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
-        problem = str(error.args[0])
-    raise Invalid(f"Column {show(name)} must hold only numbers or only text ({problem}). Convert it with astype().")
-
-
-def _compare(sent: pa.Table, stored: pa.Table) -> None:
-    if stored.column_names != sent.column_names or len(stored) != len(sent):
         raise Invalid(
-            "A site would skip part of this DataFrame as a comment or a ruled line. "
-            "Look for a column name that starts with #, or a row of only dashes."
-        )
-    for name, before, after in zip(sent.column_names, sent.columns, stored.columns, strict=True):
-        if pa.types.is_floating(before.type) and pc.any(pc.is_inf(before)).as_py():
-            raise Invalid(f"Column {show(name)} holds an infinity. Replace it with a number or a missing value.")
-        after = after.cast(pa.large_string()) if pa.types.is_string(after.type) else after
-        if before.equals(after):
-            continue
-        for row, (old, new) in enumerate(zip(before.to_pylist(), after.to_pylist(), strict=True)):
-            if old != new:
-                outcome = (
-                    "a missing value" if new is None else f"{'text' if isinstance(new, str) else 'the number'} {new!r}"
-                )
-                raise Invalid(
-                    f"Column {show(name)}, row {row}: {show(old)} would be stored as {outcome}. "
-                    "Convert it yourself if that is meant, or else change it, for example with a prefix."
-                )
+            f"Column {show(name)} must hold only numbers or only text ({error.args[0]}). Convert it with astype()."
+        ) from None

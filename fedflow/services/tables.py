@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -49,9 +50,9 @@ def check_target(site: Site, table: TableName, *, drop: bool) -> None:
         tables.refuse_existing(site.db, table)
 
 
-def refuse_oversize(site: Site, size: int) -> None:
+def refuse_oversize(site: Site, size: int, what: str = "An upload") -> None:
     if size > (most := site.settings.max_upload_mb) * 2**20:
-        raise TooLarge(f"An upload may have at most {most:,} MB. The site's setting max_upload_mb raises that.")
+        raise TooLarge(f"{what} may have at most {most:,} MB. The site's setting max_upload_mb raises that.")
 
 
 class _Scratch(io.BufferedRandom):
@@ -88,11 +89,12 @@ def converted(site: Site, table: TableName, source: IO[bytes], options: Mapping[
 
     _spare_pandas()
     source.flush()
+    check_size = partial(refuse_oversize, site, what="When it is unpacked, an upload")
     version_id = secrets.token_hex(16)
     path = tables.path(site.home, version_id)
     try:
         with publish(path) as target:
-            result = intake.convert(Path(source.name), target, intake.Options(**options))
+            result = intake.convert(Path(source.name), target, intake.Options(**options), check_size)
         version = tables.Version(
             version_id, table, time.time(), result.rows, path.stat().st_size, tuple(result.columns)
         )

@@ -22,9 +22,14 @@ _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 def csv_chunks(parquet: Path, limit: int | None = None) -> Iterator[bytes]:
     """UTF-8 CSV with a header. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     with pq.ParquetFile(parquet) as file:
-        yield _csv([map(_csv_cell, file.schema_arrow.names)])
+        yield csv_of([file.schema_arrow.names])
         for batch in _batches(file, 0, limit):
             yield _csv(zip(*map(_csv_column, batch.columns), strict=True))
+
+
+def csv_of(rows: Iterable[Iterable[Any]]) -> bytes:
+    """A small table as CSV, with the same care for formulas."""
+    return _csv(map(_csv_cell, row) for row in rows)
 
 
 def describe(parquet: Path) -> tuple[int, tuple[tuple[str, str], ...]]:

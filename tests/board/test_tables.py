@@ -7,7 +7,7 @@ HOSTILE = "<img src=x onerror=alert(1)> #?%&"
 
 
 def upload(page, text, **fields):
-    page.get_by_label("CSV file").set_input_files(
+    page.get_by_label("CSV, Excel or Parquet file").set_input_files(
         {"name": "people.csv", "mimeType": "text/csv", "buffer": text.encode()}
     )
     for label, value in fields.items():

@@ -96,6 +96,7 @@ def test_a_dataframe_comes_back_with_the_same_values(client):
         "flag": [True, False, True, True, False],
         "kind": pd.Categorical(["x", "y", None, "x", "007"]),
         "nothing": [None] * 5,
+        "postcode": ["75001", "10115", "1,234", "", "NULL"],
     }
     frame = pd.DataFrame(columns, index=pd.Index(["007", "7", "1e3", "NULL", 'a,"b'], name="id"))
     client.upload(frame, "client.exact")
@@ -114,21 +115,16 @@ def test_a_dataframe_comes_back_with_the_same_values(client):
     ("frame", "cause"),
     [
         (pd.DataFrame({"id": [1.0, 2.0]}), "are floats"),
-        (pd.DataFrame({"id": ["a", None], "x": [1, 2]}), "is empty on line 3"),
+        (pd.DataFrame({"id": ["a", None], "x": [1, 2]}), "is empty on row 2"),
         (pd.DataFrame({"id": ["a", "a"], "x": [1, 2]}), "must be unique"),
-        (pd.DataFrame({"id": ["a", None]}), "would skip"),
         (pd.DataFrame({"key": ["a"]}), "`id_column`"),
         (pd.DataFrame({"id": []}), "no rows"),
         (pd.DataFrame({"id": [1]}, index=["a"]), "index has no name"),
         (pd.DataFrame({"id": [1]}, index=pd.Index([2], name="id")), "are called"),
         (pd.DataFrame({"id": [1], 0: [1]}), "must be text"),
         (pd.DataFrame({"id": [1, 2], "x": [1, "a"]}), '"x" must hold only numbers or only text'),
-        (pd.DataFrame({"id": [1], "x": [[1]]}), "it holds list"),
+        (pd.DataFrame({"id": [1], "x": [[1]]}), "holds list"),
         (pd.DataFrame({"id": [1], "x": [np.inf]}), "infinity"),
-        (pd.DataFrame({"id": [1], "x": ["1,234"]}), '"1,234" would be stored as the number 1234'),
-        (pd.DataFrame({"id": [1, 2], "x": ["a", "NULL"]}), 'row 1: "NULL" would be stored as a missing value'),
-        (pd.DataFrame({"id": [1, 2], "x": ["a", ""]}), "a missing value"),
-        (pd.DataFrame({"id": [1], "x": ["a\0"]}), "NUL"),
         ("rows.csv", "takes a pandas DataFrame"),
     ],
 )

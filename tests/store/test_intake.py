@@ -1,5 +1,4 @@
 import csv
-import gzip
 import io
 from pathlib import Path
 
@@ -197,9 +196,7 @@ def test_an_option_settles_an_ambiguous_number(load, decimal, value):
         ("", {}, "no rows"),
         ("id,x\n", {}, "no rows"),
         ('{"id": "a", "x": 1}\n{"id": "b", "x": 2}\n', {}, "JSON"),
-        (gzip.compress(b"id\na\n", mtime=0), {}, "gzip"),
-        (b"PK\x03\x04", {}, "Excel"),
-        (b"PAR1\x15\x04", {}, "Parquet"),
+        (CLEAN_TEXT, {"sheet": "Data"}, "`sheet` does not apply"),
     ],
 )
 def test_a_refusal_names_the_cause_the_line_and_the_option(load, source, options, message):

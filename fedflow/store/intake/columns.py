@@ -22,6 +22,8 @@ _NUMBERS = {
     rf"|([1-9]\d*)?[{mark}]\d+)([eE][-+]?\d+)?$"
     for mark, grouper in _GROUPERS.items()
 }
+# As a program writes them. Testing a whole batch for this at once is several times faster than testing each cell.
+_ALL_PLAIN = r"^((-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?)?\x00)*$"
 _NUMBER_LIKE = r"^[^\pL\pN]{0,3}\pN[\pN.,\s]*([eE][-+]?\d+|\PN{0,5})$"
 
 
@@ -46,10 +48,14 @@ class Survey:
     misfits: dict[str, Cell] = field(default_factory=dict)  # the first cell that is no number with that mark
     marked: dict[str, Cell] = field(default_factory=dict)  # the first cell that holds that mark
     has_exponent: bool = False
+    is_plain: bool = True  # whether Arrow can cast the cells as they are
     filled: int = 0
     number_like: int = 0
 
     def add(self, cells: pa.Array, lines: Sequence[int]) -> None:
+        if "." not in self.misfits and self._add_plain(cells, lines):
+            return
+        self.is_plain = False
         values = _or_missing(pc.utf8_trim_whitespace(cells), _NO_NUMBER)
         filled = len(values) - values.null_count
         self.filled += filled
@@ -68,6 +74,25 @@ class Survey:
         if not self.has_exponent:
             self.has_exponent = pc.match_substring_regex(values, "[eE]").true_count > 0
 
+    def _add_plain(self, cells: pa.Array, lines: Sequence[int]) -> bool:
+        listed = pa.ListArray.from_arrays([0, len(cells) + 1], pa.concat_arrays([cells, pa.array([""])]))
+        joined = pc.binary_join(listed, "\0")  # no cell holds a NUL
+        if not pc.match_substring_regex(joined, _ALL_PLAIN).true_count:
+            return False
+        text, filled = joined[0].as_py(), pc.not_equal(cells, "").true_count
+        self.filled += filled
+        self.number_like += filled
+        self.has_exponent = self.has_exponent or "e" in text or "E" in text
+        if "." not in text:
+            return True
+        if "." not in self.marked and (cell := first_cell(cells, pc.match_substring(cells, "."), lines)):
+            self.marked["."] = cell
+        if "," not in self.misfits:
+            fits = pc.match_substring_regex(_or_missing(cells, [""]), _NUMBERS[","])
+            if cell := first_cell(cells, pc.invert(fits), lines):
+                self.misfits[","] = cell
+        return True
+
     def kind(self, decimal: str) -> str:
         if decimal in self.misfits:
             return "text"
@@ -79,7 +104,7 @@ class Survey:
         return f"Column {show(self.name)} is kept as text, because {self.misfits[decimal]} is not a plain number."
 
 
-def find_decimal(surveys: Sequence[Survey], delimiter: str) -> str:
+def find_decimal(surveys: Sequence[Survey], comma_is_likely: bool) -> str:
     """The file's decimal mark. A value such as 1,234 fits both, so other values have to settle it."""
     proofs: dict[str, str] = {}
     for survey in surveys:
@@ -93,7 +118,7 @@ def find_decimal(surveys: Sequence[Survey], delimiter: str) -> str:
         return next(iter(proofs))
     for survey in surveys:
         for mark, cell in survey.marked.items():
-            if not survey.misfits and (mark == "," or delimiter == ";"):
+            if not survey.misfits and (mark == "," or comma_is_likely):
                 raise Invalid(
                     f"In {cell} (column {show(survey.name)}), {mark!r} may mark decimals or thousands. {advice}"
                 )
@@ -101,13 +126,19 @@ def find_decimal(surveys: Sequence[Survey], delimiter: str) -> str:
 
 
 def typed(cells: pa.Array, lines: Sequence[int], survey: Survey, decimal: str) -> pa.Array:
-    kind, trimmed = survey.kind(decimal), pc.utf8_trim_whitespace(cells)
+    kind = survey.kind(decimal)
     if kind == "text":
-        return pc.if_else(pc.is_in(trimmed, pa.array(_NO_TEXT)), None, cells)
-    values = _or_missing(trimmed, _NO_NUMBER)
-    if decimal == "," or pc.match_substring_regex(values, f"^[+{_MINUS}]|{_GROUPERS[decimal]}").true_count:
-        values = pc.replace_substring_regex(values, rf"^\+|{_GROUPERS[decimal]}", "")
-        values = pc.replace_substring(pc.replace_substring(values, _MINUS, "-"), decimal, ".")
+        return pc.if_else(pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(_NO_TEXT)), None, cells)
+    if survey.is_plain and (decimal == "." or "." not in survey.marked):
+        values = _or_missing(cells, [""]) if pc.equal(cells, "").true_count else cells
+    else:
+        values = _or_missing(pc.utf8_trim_whitespace(cells), _NO_NUMBER)
+        if pc.match_substring_regex(values, f"^[+{_MINUS}]|{_GROUPERS[decimal]}").true_count:
+            values = pc.replace_substring(
+                pc.replace_substring_regex(values, rf"^\+|{_GROUPERS[decimal]}", ""), _MINUS, "-"
+            )
+        if decimal == ",":
+            values = pc.replace_substring(values, ",", ".")
     numbers = values.cast(TYPES[kind])
     if kind == "number" and (cell := first_cell(cells, pc.is_inf(numbers), lines)):
         raise Invalid(f"The number {cell} (column {show(survey.name)}) is too large. Correct it, or leave it blank.")

@@ -1,4 +1,4 @@
-"""Tells text from other files, and finds its encoding. It guesses only where a wrong guess is very unlikely."""
+"""Finds a text file's encoding. It guesses only where a wrong guess is very unlikely."""
 
 import codecs
 import re
@@ -7,12 +7,6 @@ from pathlib import Path
 from fedflow.spec.errors import Invalid
 
 _CHUNK = 1 << 20
-_NOT_TEXT = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1\x15": "a Parquet file",
-    b"\x1f\x8b": "compressed with gzip",
-}
 _MARKS = {  # UTF-32's come first, because one of them starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -26,9 +20,6 @@ def find_encoding(source: Path, wanted: str | None) -> str:
     """An encoding that decodes the whole file."""
     with source.open("rb") as file:
         start = file.read(4096)
-    for signature, kind in _NOT_TEXT.items():
-        if start.startswith(signature):
-            raise Invalid(f"The file is {kind}, which cannot be uploaded. Upload it as a plain CSV file.")
     stated = wanted or next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
     encoding = stated or _unmarked_utf16(start) or "utf-8"
     if (line := _first_bad_line(source, encoding)) is None:

@@ -29,11 +29,18 @@ def find_id_column(names: Sequence[str], options: Options) -> int | None:
     return None if options.extend_sid else 0
 
 
+def free_name(name: str, names: Sequence[str]) -> str:
+    while name in names:
+        name += "_"
+    return name
+
+
 @dataclass
 class IdCheck:
     """Keeps 8 bytes for each row; the ids themselves are read again only if two hashes are equal."""
 
     name: str
+    unit: str  # "line" or "row"
     hashes: "array[int]" = field(default_factory=lambda: array("q"))
     spaced: Cell | None = None
     last: Cell | None = None
@@ -41,7 +48,9 @@ class IdCheck:
     def add(self, ids: pa.Array, lines: Sequence[int]) -> None:
         trimmed = pc.utf8_trim_whitespace(ids)
         if cell := first_cell(ids, pc.equal(trimmed, ""), lines):
-            raise Invalid(f"The id (column {show(self.name)}) is empty on line {cell.line}. Fill it in, {_WAYS_OUT}.")
+            raise Invalid(
+                f"The id (column {show(self.name)}) is empty on {self.unit} {cell.line}. Fill it in, {_WAYS_OUT}."
+            )
         self.spaced = self.spaced or first_cell(ids, pc.not_equal(trimmed, ids), lines)
         self.last = Cell(lines[-1], trimmed[-1].as_py())
         self.hashes.extend(map(hash, ids.to_pylist()))
@@ -49,7 +58,9 @@ class IdCheck:
     def finish(self, read_again: Callable[[], Iterable[tuple[int, str]]]) -> list[str]:
         """Raises Invalid, or gives notes."""
         if self.last and self.last.text.lower().rstrip(":") in _TOTALS:
-            raise Invalid(f"The last row, {self.last}, looks like a total. Remove it; if it is data, move it up.")
+            raise Invalid(
+                f"The last row, {self._told(self.last)}, looks like a total. Remove it; if it is data, move it up."
+            )
         hashes = np.frombuffer(self.hashes, np.int64)
         hashes.sort()
         if suspects := set(hashes[1:][hashes[1:] == hashes[:-1]][:10_000].tolist()):
@@ -57,9 +68,15 @@ class IdCheck:
             for line, value in read_again():
                 if hash(value) in suspects and seen.setdefault(value, line) != line:
                     raise Invalid(
-                        f"The id {show(value)} (column {show(self.name)}) is on lines {seen[value]} and {line}. "
+                        f"The id {show(value)} (column {show(self.name)}) is on {self.unit}s {seen[value]} and {line}. "
                         f"Ids must be unique: remove a row, {_WAYS_OUT}."
                     )
         if self.spaced:
-            return [f"The id {self.spaced} has spaces around it. They are kept, so it matches only the same spelling."]
+            return [
+                f"The id {self._told(self.spaced)} has spaces around it. "
+                "They are kept, so it matches only the same spelling."
+            ]
         return []
+
+    def _told(self, cell: Cell) -> str:
+        return f"{show(cell.text)} on {self.unit} {cell.line}"

@@ -13,8 +13,12 @@ const OPTIONS = [
   { name: "delimiter", label: "Separator", suggestions: [",", ";", "|", "tab"] },
   { name: "encoding", label: "Encoding", suggestions: ["utf-8", "utf-16", "gb18030", "cp1252"] },
   { name: "decimal", label: "Decimal mark", choices: [["", "Detect"], [".", "Point (1.5)"], [",", "Comma (1,5)"]] },
+  { name: "sheet", label: "Excel sheet", suggestions: [] },
   { name: "id_column", label: "Id column", suggestions: [] },
   { name: "extend_sid", label: "Ids", choices: [["", "From the file"], ["1", "Generate them"]] },
+  { name: "form", label: "Rows", choices: [["", "Detect"], ...["dense", "svmlight", "tag", "tag_value"].map((form) => [form, form])] },
+  { name: "with_label", label: "Label in sparse rows", choices: [["", "Detect"], ["1", "After the id (1)"], ["0", "None (0)"]] },
+  { name: "value_delimiter", label: "Between tag and value", suggestions: [":", "="] },
 ];
 
 function Option({ name, label, choices, suggestions }) {
@@ -71,7 +75,7 @@ export function Upload({ namespace = "", name = "", onUploaded }) {
   function suggestName(event) {
     const field = form.current.elements.name;
     if (field.value !== suggested.current) return;
-    field.value = suggested.current = event.target.files[0]?.name.replace(/\.[^.]*$/, "") ?? "";
+    field.value = suggested.current = event.target.files[0]?.name.replace(/\.[^.]*(\.gz)?$/i, "") ?? "";
   }
 
   async function start(drop) {
@@ -101,7 +105,7 @@ export function Upload({ namespace = "", name = "", onUploaded }) {
     <${Card} class="upload">
       <form ref=${form} class="stack" onSubmit=${submit} onInput=${withdraw}>
         <fieldset class="stack" disabled=${Boolean(sending)}>
-          <label class="field">CSV file <input type="file" name="file" required onChange=${suggestName} /></label>
+          <label class="field">CSV, Excel or Parquet file <input type="file" name="file" required onChange=${suggestName} /></label>
           <div class="upload-fields">
             <label class="field">Namespace <input name="namespace" defaultValue=${namespace} required maxlength="200" /></label>
             <label class="field">Name <input name="name" defaultValue=${name} required maxlength="200" /></label>
