@@ -17,7 +17,7 @@ from fedflow.services import arguments, model_archive, model_shares, model_trans
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.spec import planning
-from fedflow.spec.errors import FedflowError, Invalid, NotFound
+from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import unknown
 from fedflow.spec.job import Job
 from fedflow.spec.members import Member, Role
@@ -85,7 +85,12 @@ def deploy(site: Site) -> Response:
         raise Invalid("Give cpn_list or predict_dsl, not both.")
     dsl = given.predict_dsl or given.dsl or None
     dsl = arguments.parse_json(dsl) if isinstance(dsl, str) else dsl
-    deployment, model = models.deploy(site, given.model_id, given.model_version, given.cpn_list or None, dsl)
+    try:
+        deployment, model = models.deploy(site, given.model_id, given.model_version, given.cpn_list or None, dsl)
+    except (Invalid, NotFound) as error:  # a pipeline script shows `data` as the cause
+        reply = envelope.refusal(error)
+        reply.set_data(json.dumps({**json.loads(reply.data), "data": str(error)}))
+        return reply
     plan = model.trained.plan
     data: Json = {"model_id": plan.model_id, "model_version": deployment.version, "detail": {}}
     for role, party in plan.members:
@@ -156,32 +161,29 @@ def predict_conf(site: Site, held: model_shares.Held) -> Json:
 
 def document(make: Callable[[Site, model_shares.Held], Json], site: Site) -> Response:
     given = envelope.read(Document)
-    try:
-        made = make(site, model_shares.get(site, given.model_version, given.model_id))
-    except FedflowError as error:
-        return _no_file(error) if given.filename else envelope.refusal(error)
+    if given.filename:
+        envelope.expect_file()
+    made = make(site, model_shares.get(site, given.model_version, given.model_id))
     if given.filename is None:
         return envelope.success(data=made)
     return _file(given.filename, "application/json", json.dumps(made, indent=4).encode())
 
 
 def export(site: Site) -> Response:
-    try:
-        given = envelope.read(Export)
-        job = model_shares.get(site, given.model_version, given.model_id).job
-        given.members(site, job.plan)
-        archive = model_transfer.export(site, job.id)
-    except FedflowError as error:
-        return _no_file(error)
+    envelope.expect_file()
+    given = envelope.read(Export)
+    job = model_shares.get(site, given.model_version, given.model_id).job
+    given.members(site, job.plan)
+    archive = model_transfer.export(site, job.id)
     return _file(archive.name, "application/zip", archive.content)
 
 
 def import_model(site: Site) -> Response:
     model_archive.refuse_oversize((request.content_length or 0) - _FORM_BYTES)
     request.max_content_length = model_archive.MAX_BYTES + _FORM_BYTES
+    if request.mimetype != "multipart/form-data" or (file := request.files.get("file")) is None:
+        raise Invalid("Send the archive as the part `file` of a multipart form.")
     given = arguments.check(Import, arguments.once_each(request.form.items(multi=True)), "key")
-    if (file := request.files.get("file")) is None:
-        raise Invalid("Send the archive as the part `file` of a form.")
     share, files = model_transfer.check(site, arguments.chunks(file.stream, None))
     plan = share.training.documents.plan
     versions = [share.training.job_id, *(deployment.version for deployment in share.deployments)]
@@ -203,13 +205,6 @@ def _roles(plan: Plan) -> dict[str, list[int]]:
 def _file(name: str, media_type: str, content: bytes) -> Response:
     plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name)  # the client takes all that follows `filename=` for the name
     return Response(content, mimetype=media_type, headers={"Content-Disposition": f"attachment; filename={plain}"})
-
-
-def _no_file(error: FedflowError) -> Response:
-    """The client would save a reply with status 200 as the file."""
-    reply = envelope.refusal(error)
-    reply.status_code = error.status
-    return reply
 
 
 ROUTES: Routes = {

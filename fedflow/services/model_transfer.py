@@ -7,6 +7,7 @@ Grants, deletion, retention and removal then treat it like any other.
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -29,10 +30,11 @@ class Archive:
     content: bytes
 
 
-def export(site: Site, version: str, model_id: str | None = None) -> Archive:
+def export(site: Site, version: str) -> Archive:
     with site.db.writing():  # so that no removal or rerun comes between
-        job = model_shares.get(site, version, model_id).job
-        training, files = _held(site, job)
+        job = model_shares.get(site, version).job
+        training, pieces = _held(site, job)
+        files = {name: piece.read() for name, piece in pieces.items()}
         drawn = sorted(lineage.of_job(site.db, job.id).items())
         deployed = filter(None, (deployments.find(site.db, each) for each in deployments.of_job(site.db, job.id)))
         share = Share(
@@ -75,28 +77,36 @@ def store(site: Site, share: Share, files: dict[str, bytes]) -> tuple[Job, bool]
     removal.finish(site)  # the files of this very job may still be about to go
     with db.writing():
         now, job = time.time(), jobs.find(db, training.job_id)
-        if job and (job.status.state is not State.SUCCESS or _held(site, job) != (training, files)):
-            raise Conflict(
-                f"This site has a job {job.id} with another model than the archive's. Remove the job to import this."
-            )
+        lost = _lost_files(site, job, training, files) if job else {}
         missing = _missing_deployments(site, share)
         restored = job is None
         job = job or _job(site, training)
         for deployment in missing:
             deployments.add(db, deployment)
         lineage.add(db, job.id, {TableName(t.namespace, t.name): frozenset(t.columns) for t in share.lineage})
-        if restored or missing:
+        if new := restored or bool(missing or lost):
             details = {"files": sorted(files), "deployments": [deployment.version for deployment in missing]}
             audit.record(db, "model.import", now, job_id=job.id, initiator=job.coordinator, **details)
         if restored:
             jobs.insert(db, job, training.documents, imported=now)
             _write_models(site, training, files)
+        for path, data in lost.items():
+            with publish(path) as file:
+                file.write(data)
     if restored:
         job_folders.write_if_possible(db, site.home, job, training.documents)
-    return job, restored or bool(missing)
+    return job, new
 
 
-def _held(site: Site, job: Job) -> tuple[Training, dict[str, bytes]]:
+def _lost_files(site: Site, job: Job, training: Training, files: dict[str, bytes]) -> dict[Path, bytes]:
+    """Refuses unless all that the site still has of the job is as in the archive."""
+    held, pieces = _held(site, job) if job.status.state is State.SUCCESS else (None, {})
+    if held != training or any(piece.path.exists() and piece.read() != files[name] for name, piece in pieces.items()):
+        raise Conflict(f"This site has a job {job.id} with another model than the archive's. Remove the job first.")
+    return {piece.path: files[name] for name, piece in pieces.items() if not piece.path.exists()}
+
+
+def _held(site: Site, job: Job) -> tuple[Training, dict[str, model_shares.Piece]]:
     documents = jobs.documents(site.db, job.id)
     if not job.coordinating:
         documents = documents.model_copy(update={"plan": job.plan.for_party(job.own_party)})
@@ -117,7 +127,7 @@ def _held(site: Site, job: Job) -> tuple[Training, dict[str, bytes]]:
     steps = {n: {"attempt": s.attempt, "state": s.state.value, "bypassed": s.bypassed} for n, s in status.steps.items()}
     known = {"job_id": job.id, "party": job.party, "run": status.run, "documents": documents, "steps": steps}
     training = Training.model_validate({**known, **times, "tasks": tuple(tasks.values())})
-    return training, {tasks[p.component, p.member].file: p.read() for p in model_shares.pieces(site, job)}
+    return training, {tasks[p.component, p.member].file: p for p in model_shares.pieces(site, job)}
 
 
 def _refuse_unusable(site: Site, share: Share) -> None:

@@ -135,6 +135,10 @@ def test_reuse_leads_to_its_origin_and_a_model_tag_is_shown_moved_and_removed(pa
     expect(page.get_by_role("link", name=f"job {first}")).to_have_attribute("href", f"#/dashboard?job_id={first}")
 
     page.get_by_role("link", name="Models").click()
+    expect(rows(page, "Trained models")).to_contain_text([second, first])
+    with page.expect_download() as download:
+        rows(page, "Trained models").first.get_by_role("link", name="Weights of lr").click()
+    assert download.value.path().read_text().startswith("feature,weight\n")
     expect(rows(page, "Model tags")).to_contain_text([second])
     ask(page, "Move")
     page.get_by_role("textbox").fill(HOSTILE)

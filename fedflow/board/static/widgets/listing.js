@@ -8,15 +8,15 @@ import { Pager, parseOffset } from "./pager.js";
 
 const LIMIT = 25;
 
-/** A card with one of the API's paged lists, kept up to date. `columns` is a function of `reload`. */
-export function Listing({ path, label, title, columns, rowKey, empty }) {
-  const offset = parseOffset(useRoute().query.offset);
+/** A card with one of the API's paged lists, kept up to date. `columns` is a function of `reload`; `param` holds its offset in the address. */
+export function Listing({ path, label, title, columns, rowKey, empty, param = "offset" }) {
+  const offset = parseOffset(useRoute().query[param]);
   const result = useApi(path, { offset, limit: LIMIT }, { every: 3000, keep: true });
   return html`<${Card} flush title=${title} class="records">
     <${Loaded} result=${result} empty=${empty} isEmpty=${({ total }) => total === 0}>
       ${({ items, total }) => html`<${DataTable} label=${label} columns=${columns(result.reload)} rows=${items} rowKey=${rowKey} />
         ${(total > LIMIT || offset > 0) &&
-        html`<${Pager} total=${total} offset=${offset} limit=${LIMIT} onChange=${(next) => setQuery({ offset: next || null })} />`}`}
+        html`<${Pager} total=${total} offset=${offset} limit=${LIMIT} onChange=${(next) => setQuery({ [param]: next || null })} />`}`}
     <//>
   <//>`;
 }
