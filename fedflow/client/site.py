@@ -63,16 +63,20 @@ class Client:
         """
         from fedflow.client import uploading
 
-        namespace, _, name = table.partition(".")
-        if not (namespace and name):
-            raise Invalid(f"{table!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
+        namespace, name = _split(table)
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "rows.csv")
-            options = uploading.write_csv(frame, id_column, path)
+            path = Path(folder, "rows.parquet")
+            options = uploading.write_parquet(frame, id_column, path)
             with path.open("rb") as file:
                 uploaded = self._rest.upload("tables", namespace, name, file=file, drop=drop, **asdict(options))
         for note in uploaded["notes"]:
             _log.warning("Table %s: %s", table, note)
+
+    def table(self, table: str, /) -> "DataFrame":
+        """The uploaded table `namespace.name`, with its types."""
+        from fedflow.client import frames
+
+        return frames.download(self._rest, "tables", *_split(table))
 
     def submit(
         self,
@@ -120,8 +124,8 @@ class Client:
 
         if not isinstance(table, str):
             with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "rows.csv")
-                options = asdict(uploading.write_csv(table, id_column, path))
+                path = Path(folder, "rows.parquet")
+                options = asdict(uploading.write_parquet(table, id_column, path))
                 with path.open("rb") as file:
                     table, notes = predicting.upload(self._rest, file, options)
             for note in notes:
@@ -163,3 +167,10 @@ class Client:
         from fedflow.client import frames
 
         return frames.leaderboard(self._rest, sweep)
+
+
+def _split(table: str) -> tuple[str, str]:
+    namespace, _, name = table.partition(".")
+    if not (namespace and name):
+        raise Invalid(f"{table!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
+    return namespace, name

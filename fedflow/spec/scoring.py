@@ -82,7 +82,7 @@ def _check_parties(reading: list[Member], others: Mapping[int, TableName]) -> No
     if forgotten := [member for member in reading if member.party not in others]:
         raise Invalid(
             f"No table is given for {' and '.join(map(str, forgotten))}. "
-            "Each party that trained the model needs a table with its own columns of the new rows.",
+            f"Name each other party's new table by its id: for `fedflow predict`, {forgotten[0].party}=NAMESPACE.NAME."
         )
 
 
