@@ -1,4 +1,4 @@
-"""An index of the jobs that hold a model, and the descriptions of tags."""
+"""An index of the jobs that hold a model, the descriptions of tags, and what a deployment added unasked."""
 
 import json
 
@@ -26,6 +26,7 @@ def migrate(db: pw.Database) -> None:
             table_settings = getattr(db, "table_settings", None)
 
     create_tables(db, [TagRow])
+    add_columns(db, "deployment", implied=Document(null=True))
     add_columns(db, "job", has_model=pw.BooleanField(null=True))
     add_index(db, "job", "jobrow_has_model_id", ("has_model", "id"))
     last = ""

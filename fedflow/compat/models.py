@@ -133,6 +133,12 @@ def query(site: Site) -> Response:
 
 
 def predict_dsl(site: Site, held: model_shares.Held) -> Json:
+    """Without a Reader that the deploy did not list, because a pipeline script puts its own in that place."""
+    dsl, implied = _whole_dsl(site, held), held.deployment.implied if held.deployment else ()
+    return {**dsl, "components": {name: body for name, body in dsl["components"].items() if name not in implied}}
+
+
+def _whole_dsl(site: Site, held: model_shares.Held) -> Json:
     if held.deployment:
         return held.deployment.dsl
     documents = jobs.documents(site.db, held.job.id)
@@ -143,7 +149,7 @@ def predict_dsl(site: Site, held: model_shares.Held) -> Json:
 def predict_conf(site: Site, held: model_shares.Held) -> Json:
     """A template, in which each member's tables are left to be filled in."""
     plan, own = held.job.plan, dict[str, Any]()
-    modules = {name: site.modules.get(body["module"]) for name, body in predict_dsl(site, held)["components"].items()}
+    modules = {name: site.modules.get(body["module"]) for name, body in _whole_dsl(site, held)["components"].items()}
     readers = {n: m for n, m in modules.items() if m and m.parameters.source_table is not Parameters.source_table}
     for number, (name, module) in enumerate(readers.items()):
         table = {"name": f"name_to_be_filled_{number}", "namespace": f"namespace_to_be_filled_{number}"}

@@ -40,7 +40,7 @@ def export(site: Site, version: str) -> Archive:
         share = Share(
             training=training,
             lineage=tuple(DrawnOn(**table._asdict(), columns=tuple(sorted(columns))) for table, columns in drawn),
-            deployments=tuple(SharedDeployment(version=d.version, dsl=d.dsl, created=d.created) for d in deployed),
+            deployments=tuple(SharedDeployment.model_validate(vars(deployment)) for deployment in deployed),
         )
     content = model_archive.pack({JOB: share.model_dump_json(indent=2).encode(), **files})
     audit.record(site.db, "model.export", time.time(), job_id=job.id, files=sorted(files))
@@ -150,7 +150,7 @@ def _missing_deployments(site: Site, share: Share) -> list[deployments.Deploymen
     if deployments.find(site.db, job_id):
         raise Conflict(f"The archive's version {job_id} stands for something else at this site.")
     for shared in share.deployments:
-        wanted = deployments.Deployment(shared.version, job_id, shared.dsl, shared.created)
+        wanted = deployments.Deployment(job_id=job_id, **dict(shared))
         present = deployments.find(site.db, wanted.version)
         if present not in (None, wanted) or jobs.find(site.db, wanted.version):
             raise Conflict(f"The archive's version {wanted.version} stands for something else at this site.")

@@ -67,7 +67,8 @@ def deploy(
         planning.check_predict_dsl(dsl, model.trained, site.modules)
         assert isinstance(dsl, dict)  # or the check would have refused it
         now = time.time()
-        deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now)
+        implied = tuple(name for name in dsl["components"] if components is not None and name not in components)
+        deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now, implied)
         deployments.add(site.db, deployment)
     return deployment, model
 

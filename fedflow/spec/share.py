@@ -68,6 +68,7 @@ class SharedDeployment(Record):
     version: JobId
     dsl: Json
     created: Moment
+    implied: tuple[Name, ...]
 
 
 class Share(Record):

@@ -14,16 +14,21 @@ class Deployment:
     job_id: str
     dsl: Json
     created: float
+    implied: tuple[str, ...] = ()  # components of the DSL that were not asked for, but that the rest read from
 
 
 def add(db: Database, deployment: Deployment) -> None:
+    texts = {"dsl": json.dumps(deployment.dsl), "implied": json.dumps(deployment.implied)}
     with db.writing():
-        db.change(DeploymentRow.insert({**vars(deployment), "dsl": json.dumps(deployment.dsl)}))
+        db.change(DeploymentRow.insert(vars(deployment) | texts))
 
 
 def find(db: Database, version: str) -> Deployment | None:
     row = db.row(DeploymentRow.select().where(DeploymentRow.version == version))
-    return Deployment(row["version"], row["job_id"], json.loads(row["dsl"]), row["created"]) if row else None
+    if row is None:
+        return None
+    implied = tuple(json.loads(row["implied"] or "[]"))
+    return Deployment(row["version"], row["job_id"], json.loads(row["dsl"]), row["created"], implied)
 
 
 def of_job(db: Database, job_id: str) -> list[str]:

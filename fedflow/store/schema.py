@@ -195,6 +195,7 @@ class DeploymentRow(Row):
     job_id = pw.CharField(25, index=True)
     dsl = Document()
     created = pw.DoubleField()
+    implied = Document(null=True)
 
     class Meta:
         table_name = "deployment"

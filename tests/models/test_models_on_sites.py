@@ -307,7 +307,9 @@ def test_fates_export_and_import_carry_a_deployed_version_to_a_new_home(sites, h
     guest, (_, http) = sites[0], fresh(9999)
     dsl = fate(guest, "get/predict/dsl", model_version=horizontal)["data"]
     assert "absent" in fate(guest, "deploy", model_version=horizontal, cpn_list=["absent"])["data"]
-    version = fate(guest, "deploy", model_version=horizontal, dsl=json.dumps(dsl))["data"]["model_version"]
+    assert fate(guest, "deploy", model_version=horizontal, dsl=json.dumps(dsl))["retcode"] == 0
+    del dsl["components"]["reader"]
+    version = fate(guest, "deploy", model_version=horizontal, cpn_list=list(dsl["components"]))["data"]["model_version"]
     wanted = {"model_version": version, "role": "guest", "party_id": 9999}
     assert guest.http.get(f"{guest.url}/v1/model/export", json=wanted | {"party_id": 10000}).status_code == 404
     content = guest.http.get(f"{guest.url}/v1/model/export", json=wanted).content
