@@ -87,9 +87,10 @@ def _from_sqlite(path: Path, query: str, deadline: float) -> Generator[Row]:
 def _from_mysql(account: dict[str, Any], source: str, query: str, seconds: float) -> Generator[Row]:
     if word := _BEYOND_TABLES.search(query):
         raise Invalid(f"A query may only read tables, so it may not contain {word[0]}, even in a string.")
+    # Without decoders every value comes as the server writes it, so a DECIMAL or a date loses nothing.
+    conversions: Any = dict(encoders)
     try:
-        # Without decoders every value comes as the server writes it, so a DECIMAL or a date loses nothing.
-        connection = pymysql.connect(**account, conv=dict(encoders), connect_timeout=5, read_timeout=seconds + 1)
+        connection = pymysql.connect(**account, conv=conversions, connect_timeout=5, read_timeout=seconds + 1)
     except pymysql.Error as error:
         problem = f"The source {source} cannot be reached, or refuses its account (MySQL error {error.args[0]})."
         raise Unavailable(f"{problem} Check the site's setting `sources`.") from None

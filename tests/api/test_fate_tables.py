@@ -84,6 +84,12 @@ def test_a_sparse_file_gives_the_same_table_as_a_dense_one(alone, text, options,
     assert content(alone) == content(alone, "dense")
 
 
+def test_a_row_without_tags_is_pointed_out_and_accents_make_one_column(alone):
+    notes = upload(alone, "sep=,\nMy report\na,gr\u00fcn\nb,gru\u0308n\n", form="tag")["data"]["notes"]
+    assert any("no entries, as on line 2" in note for note in notes)
+    assert content(alone)[1] == [["My report", 0], ["a", 1], ["b", 1]]
+
+
 def test_a_header_over_each_column_keeps_pairs_as_text(alone):
     upload(alone, "id,home,away\na,2:1,0:3\nb,1:1,4:0\n")
     assert content(alone)[1] == [["a", "2:1", "0:3"], ["b", "1:1", "4:0"]]

@@ -48,9 +48,9 @@ class Form:
 
 
 def filled_lines(source: Path, encoding: str) -> Iterator[Line]:
-    """Without blank rows and comments."""
+    """Without blank rows, comments, and the line in which Excel names the delimiter."""
     for number, text in read_lines(source, encoding):
-        if text.strip(f'{_MARKS}" \r\n\x1a') and not text.startswith("# "):
+        if text.strip(f'{_MARKS}" \r\n\x1a') and not text.startswith(("# ", "sep=")):
             yield Line(number, text.strip(" \r\n\x1a"))
 
 

@@ -5,6 +5,7 @@ Indexes become the columns x0, x1 and so on, and tags become columns in sorted o
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -43,9 +44,10 @@ def read_form(source: Path, options: Options, check_size: SizeCheck) -> Rows | N
 
     whole: dict[str, bool] = {}  # by column: whether all its values are integers
     labels = {"integer", "number"}  # the types that all labels fit
-    count = 0
+    count = first_bare = 0
     for number, lead, entries in records():
         count += 1
+        first_bare = first_bare or (0 if entries else number)
         for name, text in entries.items():
             if _INTEGER.fullmatch(text) or text.lower() in MISSING:
                 whole.setdefault(name, True)
@@ -75,8 +77,12 @@ def read_form(source: Path, options: Options, check_size: SizeCheck) -> Rows | N
             columns += [_column(grid[:, place], whole.get(name, True)) for name, place in places.items()]
             yield Batch([number for number, _, _ in held], columns)
 
-    guessed = [f"Read as {encoding}; set `encoding` if that is wrong."] * (not options.encoding and encoding != "utf-8")
-    return Rows((*form.lead, *names), batches, (*guessed, *form.notes))
+    notes = list(form.notes)
+    if options.encoding is None and encoding != "utf-8":
+        notes.append(f"Read as {encoding}; set `encoding` if that is wrong.")
+    if first_bare:
+        notes.append(f"Rows with no entries, as on line {first_bare}, are kept as zeros. Remove any that are not data.")
+    return Rows((*form.lead, *names), batches, tuple(notes))
 
 
 def _record(line: Line, form: Form) -> tuple[list[str], dict[str, str]]:
@@ -85,7 +91,8 @@ def _record(line: Line, form: Form) -> tuple[list[str], dict[str, str]]:
     lead, entries = fields[:count], {}
     if len(lead) < count or ("label" in form.lead and form.name != "tag" and form.value_mark in lead[-1]):
         raise Invalid(f"The row on line {line.number} must start with its {' and '.join(form.lead)}, like the others.")
-    for field in filter(None, fields[count:]):
+    for typed in filter(None, fields[count:]):
+        field = unicodedata.normalize("NFC", typed)  # or tags that look alike would be two columns
         if form.name == "tag":
             entries[field] = "1"
             continue
