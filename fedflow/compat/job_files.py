@@ -93,6 +93,7 @@ def _as_trained(site: Site, document: object) -> planning.Trained:
             module_version=node.module.version,
             inputs=node.inputs,
             model=node.model,
+            consults=tuple(node.consults),
             data_outputs=node.data_outputs,
             model_output=node.model_output,
             parts=(Part(member=member),),

@@ -1,5 +1,6 @@
 """The limits that a keeper holds its task to: time, memory, what it logs, and doing something at all."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,6 +56,13 @@ class Limits:
         activity: list[object] = []
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error), process.oneshot():
-                held += process.memory_info().rss
+                held += self._memory(process)
                 activity.append((process.pid, process.cpu_times()[:2], process.num_ctx_switches()))
         return held / 2**20, activity
+
+    def _memory(self, process: psutil.Process) -> int:
+        """A task's workers share its pages. Counting those once is slow, so it is done only where it could matter."""
+        resident = int(process.memory_info().rss)
+        if self._assignment.memory_mb and process.ppid() != os.getpid():
+            return int(process.memory_full_info().uss)
+        return resident

@@ -17,6 +17,7 @@ class Assignment(Record):
     inputs: dict[str, dict[str, str]]  # input -> source -> path under the home
     columns: tuple[str, ...] | None  # of the input `table`, if the task may not read them all
     model: str | None
+    consulted: tuple[tuple[str, str, str], ...] = ()  # component, module, path
     data_outputs: tuple[str, ...]
     model_output: str | None
     seed: int

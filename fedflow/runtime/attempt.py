@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,9 +15,10 @@ from fedflow import doorbell
 from fedflow.home import publish
 from fedflow.runtime import wire
 from fedflow.runtime.assignment import Assignment
-from fedflow.runtime.context import Context
+from fedflow.runtime.context import Batch, Consulted, Context, Value
 from fedflow.runtime.kept import Kept
 from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
+from fedflow.runtime.workers import map_in_forks
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Output, Score, Traffic
 from fedflow.spec.members import Member
@@ -55,6 +56,18 @@ class AttemptContext(Context):
     def read_model(self) -> Json | None:
         path = self._assignment.model
         return None if path is None else dict(json.loads((self._home.root / path).read_bytes()))
+
+    def read_consulted(self) -> list[Consulted]:
+        return [
+            Consulted(component, module, json.loads((self._home.root / path).read_bytes()))
+            for component, module, path in self._assignment.consulted
+        ]
+
+    def map(self, function: Callable[[Batch], Value], batches: Iterable[Batch]) -> list[Value]:
+        listed = list(batches)
+        if min(self.cores, len(listed)) < 2:
+            return super().map(function, listed)
+        return map_in_forks(function, listed, self.cores)
 
     def write(self, table: Table, position: int = 0) -> None:
         for name in self._assignment.data_outputs[position : position + 1]:

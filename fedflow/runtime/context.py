@@ -4,9 +4,8 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fedflow.runtime import wire
 from fedflow.runtime.table import Table
@@ -18,6 +17,14 @@ from fedflow.spec.results import Point, Result
 
 Batch = TypeVar("Batch")
 Value = TypeVar("Value")
+
+
+class Consulted(NamedTuple):
+    """This member's share of the model of another module's component."""
+
+    component: str
+    module: str
+    model: Json
 
 
 def load_function(reference: str) -> Callable[["Context", Parameters], None]:
@@ -65,6 +72,10 @@ class Context(ABC):
         """This member's share of the input model, if the DSL connects one."""
 
     @abstractmethod
+    def read_consulted(self) -> list[Consulted]:
+        """The models at the DSL's isometric_model, of those components that ran on this member."""
+
+    @abstractmethod
     def write(self, table: Table, position: int = 0) -> None:
         """Write the data output that the DSL lists at this position."""
 
@@ -108,14 +119,12 @@ class Context(ABC):
         return wire.decode(data)
 
     def map(self, function: Callable[[Batch], Value], batches: Iterable[Batch]) -> list[Value]:
-        """Run heavy batches on the task's cores, in threads: it helps where `function` releases the GIL.
+        """Apply `function` to each batch, spread over the task's cores. Starting the workers takes about 20 ms.
 
-        `function` must not use the context.
+        It runs in other processes: it must not use the context, and what it changes is lost. It, the batches and
+        its results must be plain values that can be copied there and back. With one batch or one core it runs here.
         """
-        if self.cores == 1:
-            return [function(batch) for batch in batches]
-        with ThreadPoolExecutor(self.cores) as pool:
-            return list(pool.map(function, batches))
+        return [function(batch) for batch in batches]
 
     @abstractmethod
     def checkpoint_due(self) -> bool:

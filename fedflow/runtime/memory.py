@@ -3,12 +3,12 @@
 import io
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from fedflow.runtime import wire
-from fedflow.runtime.context import Context, load_function
+from fedflow.runtime.context import Consulted, Context, load_function
 from fedflow.runtime.table import Table, write_parquet
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
@@ -28,6 +28,7 @@ class Given:
     model: Json | None = None
     checkpoints: dict[int, bytes] = field(default_factory=dict)  # filled as it runs; pass it again to resume
     min_intersection: int = 0  # the setting of its site
+    consulted: Sequence[Consulted] = ()
 
 
 @dataclass
@@ -154,6 +155,9 @@ class _MemoryContext(Context):
 
     def read_model(self) -> Json | None:
         return self._given.model
+
+    def read_consulted(self) -> list[Consulted]:
+        return list(self._given.consulted)
 
     def write(self, table: Table, position: int = 0) -> None:
         write_parquet(table, io.BytesIO())  # fail here on what a site could not store

@@ -38,6 +38,11 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         inputs=inputs,
         columns=allowed_columns(db, job, version) if version else None,
         model=_model(db, home, job, component.model, member),
+        consulted=tuple(
+            (maker.name, maker.module, output.path)
+            for source in component.consults
+            if (maker := job.plan.component(source.component)) and (output := find_output(job, source, member, "model"))
+        ),
         data_outputs=component.data_outputs,
         model_output=component.model_output,
         seed=job.plan.seed,

@@ -44,7 +44,7 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
     inputs = [
         [
             {name: [identity(s, member, "table") for s in group] for name, group in component.inputs.items()},
-            component.model and identity(component.model, member, "model"),
+            [identity(s, member, "model") for s in (component.model, *component.consults) if s],
             (version := pinned.get((component.name, member))) and [version.id, allowed_columns(db, job, version)],
         ]
         for member in local

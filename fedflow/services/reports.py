@@ -38,7 +38,7 @@ class Files:
         if not task.local or task.member not in task.component.runners:
             return []
         sources: list[tuple[Source, Kind]] = [(s, "table") for group in task.component.inputs.values() for s in group]
-        sources += [(task.component.model, "model")] if task.component.model else []
+        sources += [(s, "model") for s in (task.component.model, *task.component.consults) if s]
         return [*self._pinned(task), *(file for source, kind in sources for file in self._read(task, source, kind))]
 
     def outputs(self, task: tasks.Task) -> list[File]:

@@ -27,6 +27,7 @@ class Node:
     module: Module | None
     inputs: dict[str, tuple[Source, ...]]
     model: Source | None
+    consults: dict[Source, str]  # each with the module that makes it
     data_outputs: tuple[str, ...]
     model_output: str | None
     wired: bool  # false if a fault was found in its inputs
@@ -127,16 +128,16 @@ class _Wiring:
         own, before = self.declared[name], len(self.found.faults)
         path = f"{own.path}.input"
         block = self.found.block(own.body.get("input"), path, ("data", "model", "isometric_model", "cache"))
-        for kind in ("isometric_model", "cache"):
-            if block.get(kind):
-                self.found.fault(f"{path}.{kind}", f"{kind} inputs are not supported; remove this one")
+        if block.get("cache"):
+            self.found.fault(f"{path}.cache", "cache inputs are not supported; remove this one")
+        consults = self._consults(own, block.get("isometric_model"), f"{path}.isometric_model")
         inputs = self._data(own, block.get("data"), f"{path}.data")
         model = self._model(own, block.get("model"), f"{path}.model")
         # With no trained job to check against, its models cannot be connected; that fault is reported elsewhere.
         wired = len(self.found.faults) == before and (model is not None or not block.get("model"))
         model_output = next(iter(own.given("model")), None)
         outputs = own.given("data"), model_output
-        return Node(name, own.path, own.module, inputs, model, *outputs, wired, self._when(own), own.body)
+        return Node(name, own.path, own.module, inputs, model, consults, *outputs, wired, self._when(own), own.body)
 
     def _when(self, own: _Declared) -> Condition | None:
         if own.body.get("when") is None:
@@ -193,6 +194,20 @@ class _Wiring:
             self.found.fault(path, f"{show(reference)} is a model of {maker}, which {own.module.name} cannot use")
         return source
 
+    def _consults(self, own: _Declared, value: object, path: str) -> dict[Source, str]:
+        references, sources = self.found.array(value, path), {}
+        if references and own.module and not own.module.consults:
+            self.found.fault(path, f"{own.module.name} takes no isometric_model")
+            return {}
+        for index, reference in enumerate(references):
+            if source := self._source(reference, "model", f"{path}[{index}]"):
+                maker = self.declared[source.component].module
+                if own.module and maker and maker.name not in own.module.consults:
+                    usable = f"{own.module.name} reads those of {', '.join(own.module.consults)}"
+                    self.found.fault(f"{path}[{index}]", f"{show(reference)} is a model of {maker.name}; {usable}")
+                sources[source] = maker.name if maker else ""
+        return sources
+
     def _source(self, reference: object, kind: str, path: str) -> Source | None:
         if not isinstance(reference, str) or reference.count(".") != 1:
             self.found.fault(path, f'must be "COMPONENT.OUTPUT", such as "reader_0.data", not {show(reference)}')
@@ -228,7 +243,7 @@ class _Wiring:
 def _in_order(nodes: dict[str, Node], found: Findings) -> list[Node]:
     reads: dict[str, list[str]] = {}
     for name, node in nodes.items():
-        sources = [*(source for group in node.inputs.values() for source in group), node.model]
+        sources = [*(source for group in node.inputs.values() for source in group), node.model, *node.consults]
         read = [source.component for source in sources if source and not source.trained]
         reads[name] = list(dict.fromkeys([*read, node.when.metric.component] if node.when else read))
     while True:

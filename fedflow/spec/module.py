@@ -107,6 +107,7 @@ class Usage:
     parameters: Mapping[Member, Any]  # of each member that runs it, in the conf's order
     inputs: frozenset[str]  # the data inputs that the DSL connects
     has_model: bool
+    consulted: frozenset[str] = frozenset()  # the modules behind its isometric_model; known to `review` only
 
     @property
     def agreed(self) -> Any:
@@ -156,6 +157,7 @@ class Module:
     needs_input: bool = True
     many_sources: bool = False  # whether one input may list several sources
     takes_model: bool = False
+    consults: tuple[str, ...] = ()  # the other modules whose models it can read, at the DSL's isometric_model
     data_outputs: int = 1
     gives_model: bool = False
     # What a deployment does with a component of this module. "run": it is replayed on the new rows. "if_listed": it

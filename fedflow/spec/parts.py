@@ -142,7 +142,9 @@ class _Check:
         is_readable = len(runners) == sum(reading.run for reading in self.readings.values())
         if self.module.review is None or not (runners and is_readable and self.node.wired):
             return
-        review = self.module.review(Usage(runners, frozenset(self.node.inputs), self.node.model is not None))
+        node = self.node
+        usage = Usage(runners, frozenset(node.inputs), node.model is not None, frozenset(node.consults.values()))
+        review = self.module.review(usage)
         for remarks, report in ((review.faults, self.found.fault), (review.notes, self.found.note)):
             for remark in remarks:
                 if not remark.path:

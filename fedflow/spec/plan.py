@@ -97,6 +97,7 @@ class Component(Record):
     module_version: int
     inputs: dict[Name, tuple[Source, ...]] = Field(default_factory=dict)
     model: Source | None = None
+    consults: tuple[Source, ...] = ()  # models of other modules: the DSL's isometric_model
     data_outputs: tuple[Name, ...] = ()
     model_output: Name | None = None
     parts: tuple[Part, ...]
@@ -106,7 +107,7 @@ class Component(Record):
     @property
     def sources(self) -> frozenset[str]:
         """The components whose outputs it reads."""
-        sources = [*(source for group in self.inputs.values() for source in group), self.model]
+        sources = [*(source for group in self.inputs.values() for source in group), self.model, *self.consults]
         return frozenset(source.component for source in sources if source is not None and not source.trained)
 
     @property

@@ -188,6 +188,7 @@ def _component(node: Node, module: Module, parts: tuple[Part, ...], policy: Poli
         module_version=module.version,
         inputs=node.inputs,
         model=node.model,
+        consults=tuple(node.consults),
         data_outputs=node.data_outputs,
         model_output=node.model_output,
         parts=parts,

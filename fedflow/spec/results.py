@@ -46,7 +46,39 @@ class Grid(_Result):
     rows: list[list[str | int | float | bool | None]]
 
 
-Result = Annotated[Curve | Scores | Weights | ConfusionMatrix | Grid, Field(discriminator="type")]
+class _Part(BaseModel):
+    model_config = _Result.model_config
+
+
+class TreeNode(_Part):
+    text: str  # the test, such as "age <= 40" or "host 10000's split 3", or what a leaf gives
+    children: tuple[int, int] | None = None  # where a row goes if the test holds, and if not
+    rows: int | None = None
+
+
+class Trees(_Result):
+    type: Literal["trees"] = "trees"
+    trees: dict[str, list[TreeNode]]  # by title; the first node is the root
+
+
+class Bin(_Part):
+    text: str  # such as "(20, 40]" or "missing"
+    counts: dict[str, float]  # rows, by class or by data set
+    values: dict[str, float] = Field(default_factory=dict)  # such as woe or points
+
+
+class BinnedColumn(_Part):
+    name: str
+    bins: list[Bin]
+    values: dict[str, float] = Field(default_factory=dict)  # such as iv
+
+
+class Bins(_Result):
+    type: Literal["bins"] = "bins"
+    columns: list[BinnedColumn]
+
+
+Result = Annotated[Curve | Scores | Weights | ConfusionMatrix | Grid | Trees | Bins, Field(discriminator="type")]
 
 
 class Point(_Result):
