@@ -2,8 +2,6 @@ import io
 import json
 from urllib.parse import quote
 
-import pytest
-
 NAME = {"namespace": "demo", "table_name": "t"}
 
 
@@ -60,28 +58,28 @@ SVMLIGHT = "id,label,x0,x1,x2\n007,1,0.5,0,2\nb,0,0,0,0\nc,0,-1.5,0,0\n"
 TAG_VALUES = "id,age,kg\na,31,70.5\nb,0,\n"
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "dense"),
-    [
-        ("007,1,0:0.5,2:2\nb,0\nc,0,0:-1.5\n", {}, SVMLIGHT),
-        ("\ufeff# made by hand\r\n007 +1 2:2 0:.5 # first\r\n\r\nb 0\r\nc 0 0:-15e-1", {"id_delimiter": ","}, SVMLIGHT),
-        ("z,1,0:9,7:9\n007,1,0:0.5,2:2\nb,0\nc,0,0:-1.5\n", {"head": 1}, SVMLIGHT),
-        ("id;label;entries\n007;1;0:0,5;2:2\nb;0;;\nc;0;0:-1,5;\n", {"decimal": ","}, SVMLIGHT),
-        ("a,kg:70.5,age:31\nb,kg:NA\n", {}, TAG_VALUES),
-        (
-            "a,kg=70.5;age=31\nb,kg=\n",
-            meta(input_format="tag", tag_with_value=True, tag_value_delimiter="=", delimiter=";"),
-            TAG_VALUES,
-        ),
-        ("a,1,tall,red\nb,0\n", meta(input_format="tag", with_label=True), "id,label,red,tall\na,1,1,1\nb,0,0,0\n"),
-        ("a,09:00,17:30\nb,10:15,18:00\n", {"head": 0}, "id,x0,x1\na,09:00,17:30\nb,10:15,18:00\n"),
-    ],
-)
-def test_a_sparse_file_gives_the_same_table_as_a_dense_one(alone, text, options, dense):
-    reply = upload(alone, text, **options)
-    assert reply["retcode"] == 0, reply
-    alone.upload("dense", dense, form="dense")
-    assert content(alone) == content(alone, "dense")
+ALIKE = [
+    ("007,1,0:0.5,2:2\nb,0\nc,0,0:-1.5\n", {}, SVMLIGHT),
+    ("\ufeff# made by hand\r\n007 +1 2:2 0:.5 # first\r\n\r\nb 0\r\nc 0 0:-15e-1", {"id_delimiter": ","}, SVMLIGHT),
+    ("z,1,0:9,7:9\n007,1,0:0.5,2:2\nb,0\nc,0,0:-1.5\n", {"head": 1}, SVMLIGHT),
+    ("id;label;entries\n007;1;0:0,5;2:2\nb;0;;\nc;0;0:-1,5;\n", {"decimal": ","}, SVMLIGHT),
+    ("a,kg:70.5,age:31\nb,kg:NA\n", {}, TAG_VALUES),
+    (
+        "a,kg=70.5;age=31\nb,kg=\n",
+        meta(input_format="tag", tag_with_value=True, tag_value_delimiter="=", delimiter=";"),
+        TAG_VALUES,
+    ),
+    ("a,1,tall,red\nb,0\n", meta(input_format="tag", with_label=True), "id,label,red,tall\na,1,1,1\nb,0,0,0\n"),
+    ("a,09:00,17:30\nb,10:15,18:00\n", {"head": 0}, "id,x0,x1\na,09:00,17:30\nb,10:15,18:00\n"),
+]
+
+
+def test_a_sparse_file_gives_the_same_table_as_a_dense_one(alone):
+    for text, options, dense in ALIKE:
+        reply = upload(alone, text, **options)
+        assert reply["retcode"] == 0, reply
+        alone.upload("dense", dense, form="dense", drop=True)
+        assert content(alone) == content(alone, "dense"), text
 
 
 def test_a_row_without_tags_is_pointed_out_and_accents_make_one_column(alone):
@@ -102,21 +100,21 @@ def test_a_libsvm_file_gets_generated_ids(alone):
     assert [row[1:] for row in content(alone)[1]] == [[1, 0, 0.5, 1], [1, 0, 0, 3]]
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "words"),
-    [
-        ("a,1,0:1,1:2\nb,0:1,1:2\n", {}, "line 2 must start with its id and label"),
-        ("a,0:1,1:2\nb,1,0:1\n", {}, "'1' on line 2 is not written as INDEX:VALUE"),
-        ("a,0:1,1:2\nb,1:2,01:3\n", {}, "line 2 gives 'x1' twice"),
-        ("a,0:1,1:2\nb,1:1e999\n", {}, "on line 2 is not a number"),
-        ("a,0:1,99999999:2\n", {}, "line 1 has the index"),
-        ("a\nb,0:1,1:2\n", {}, "Set `head`"),
-        ("a,1,red\nb,0,tall\n", {"form": "tag"}, "Set `with_label`"),
-        ("a,label,red\n", {"form": "tag"}, "The tag 'label'"),
-        ("a,0:1\n", meta(with_match_id=True), "meta.with_match_id"),
-        ("a,0:1\n", {**meta(input_format="sparse"), "form": "tag"}, "Make them agree"),
-    ],
-)
-def test_a_doubtful_sparse_file_is_refused_with_the_cause(alone, text, options, words):
-    assert words in upload(alone, text, **options)["retmsg"].replace('"', "'")
-    assert alone.uploads() == []
+REFUSED = [
+    ("a,1,0:1,1:2\nb,0:1,1:2\n", {}, "line 2 must start with its id and label"),
+    ("a,0:1,1:2\nb,1,0:1\n", {}, "'1' on line 2 is not written as INDEX:VALUE"),
+    ("a,0:1,1:2\nb,1:2,01:3\n", {}, "line 2 gives 'x1' twice"),
+    ("a,0:1,1:2\nb,1:1e999\n", {}, "on line 2 is not a number"),
+    ("a,0:1,99999999:2\n", {}, "line 1 has the index"),
+    ("a\nb,0:1,1:2\n", {}, "Set `head`"),
+    ("a,1,red\nb,0,tall\n", {"form": "tag"}, "Set `with_label`"),
+    ("a,label,red\n", {"form": "tag"}, "The tag 'label'"),
+    ("a,0:1\n", meta(with_match_id=True), "meta.with_match_id"),
+    ("a,0:1\n", {**meta(input_format="sparse"), "form": "tag"}, "Make them agree"),
+]
+
+
+def test_a_doubtful_sparse_file_is_refused_with_the_cause(alone):
+    for text, options, words in REFUSED:
+        assert words in upload(alone, text, **options)["retmsg"].replace('"', "'")
+        assert alone.uploads() == []
