@@ -102,13 +102,18 @@ def download(name: str, path: Path | None, kind: str | None, force: bool) -> Non
     save(connect(), ("tables", *split_name(name)), {}, path or Path(f"{name}.{kind or 'csv'}"), force, kind)
 
 
-def save(
-    client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool, kind: str | None = None
-) -> None:
+def format_of(path: Path, kind: str | None) -> str | None:
+    """None leaves the choice to the site."""
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods", ".gz", ".zip", ".tsv") and kind is None:
         raise Invalid(f"A table is saved as CSV or Parquet, and not as {suffix}. End the name in .csv or .parquet.")
-    kind = kind or ("parquet" if suffix == ".parquet" else None)
+    return kind or ("parquet" if suffix == ".parquet" else None)
+
+
+def save(
+    client: "Rest", source: tuple[str, ...], query: Json, path: Path, force: bool, kind: str | None = None
+) -> None:
+    kind = format_of(path, kind)
     with files.writing(path, force) as file:
         client.download(*source, "download", file=file, format=kind, **query)
     if path != files.STANDARD_STREAM:

@@ -30,9 +30,6 @@ def write_parquet(frame: pd.DataFrame, id_column: str, path: Path) -> Options:
     return options
 
 
-write_csv = write_parquet
-
-
 def _table(frame: pd.DataFrame, id_column: str) -> pa.Table:
     if not isinstance(frame, pd.DataFrame):
         raise Invalid(f"`upload` takes a pandas DataFrame, not a {type(frame).__name__}.")

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import http.server
 import json
 import os
@@ -12,6 +13,7 @@ import pytest
 
 from fedflow.cli import files
 from fedflow.rest import Rest
+from fedflow.runtime.table import read_parquet
 from fedflow.spec.errors import NotFound
 from tests import sites
 
@@ -149,3 +151,18 @@ def test_a_paired_site_wants_its_token_and_followers_ride_out_its_restart(shell,
                 waiting.kill()
                 following.kill()
         assert "".join([first, *rest]) == server.get(f"/jobs/{job_id}/tasks/probe_0/log")["text"]
+
+
+def test_a_terminal_sees_a_gzipped_upload_move_and_the_table_comes_back_as_parquet(user):
+    (user.folder / "my.packed.csv.gz").write_bytes(gzip.compress(b"id,x\n007,1\n"))
+    ours, theirs = pty.openpty()
+    with user.having(TERM="xterm").start("upload", "my.packed.csv.gz", stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while data := terminal.read(4096):
+                shown += data
+        assert "Uploaded my.packed: 1 row" in process.stdout.read()
+    assert b"Sending my.packed.csv.gz" in shown and b"Checking the rows" in shown
+    user.run("table", "download", "my.packed", "--format", "parquet")
+    assert read_parquet(user.folder / "my.packed.parquet").rows.to_pydict() == {"id": ["007"], "x": [1]}

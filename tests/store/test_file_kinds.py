@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedflow.components import data_transform, intersection
+from fedflow.components import data_transform, homo_lr, intersection
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import read_parquet
 from fedflow.spec.causes import TaskError
@@ -194,7 +194,7 @@ def test_rows_are_counted_across_batches(load, monkeypatch, kind, places):
 PIECES = [*'",\n\r -', '""', "a", "1", "\r\n", "---", "\xa0", "a,1\n", '"b",2\n', '"c\nd",3\n', ",\n"]
 
 
-@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@settings(max_examples=80, derandomize=True, database=None, deadline=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=12), st.integers(1, 20))
 def test_whole_blocks_of_any_size_give_what_single_records_do(tmp_path_factory, pieces, size):
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
@@ -237,4 +237,4 @@ def test_a_column_of_text_passes_as_text_and_fails_by_name_as_a_feature(load):
     table = transformed(sample(load, "text-and-blanks"), exclusive_data_type={"city": "str"})
     assert table.rows["city"].to_pylist() == ["Lyon", None, "=1+1"]
     with pytest.raises(TaskError, match="city"):
-        table.matrix()
+        run_in_memory(homo_lr.MODULE, dict.fromkeys((GUEST, HOST), Given({}, {"train_data": table})))

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+import pyarrow as pa
+
 from fedflow.store.intake.delimited import read_delimited
 from fedflow.store.intake.forms import read_form
 from fedflow.store.intake.inference import infer_types
@@ -21,6 +23,7 @@ def convert(source: Path, target: IO[bytes], options: Options, check_size: SizeC
     """Write Parquet whose first column is the id. After an error, whatever `target` holds is of no use."""
     options.check()
     with ExitStack() as scratch:
+        scratch.callback(pa.default_memory_pool().release_unused)  # or each API process would keep its peak
         notes = []
         if find_kind(source) == "gzip":
             source = gunzip(source, scratch.enter_context(scratch_beside(source)), check_size)
