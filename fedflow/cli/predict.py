@@ -19,7 +19,7 @@ _output_option = click.option(
     metavar="FILE",
     default="scores.csv",
     show_default=True,
-    help="Where to, as Parquet if it ends in `.parquet`; `-` is standard output.",
+    help="Where to; `-` is standard output.",
 )
 _component_option = click.option("--component", metavar="NAME", help="Whose scores, if several models were trained.")
 
@@ -29,6 +29,7 @@ _component_option = click.option("--component", metavar="NAME", help="Whose scor
 @click.argument("table")
 @click.argument("others", metavar="[PARTY=TABLE]...", nargs=-1)
 @_output_option
+@tables.format_option
 @tables.force_option
 @_component_option
 @click.option("--id-column", metavar="NAME", help="A file's column of ids. By default `id`, or else the first.")
@@ -37,6 +38,7 @@ def predict(
     table: str,
     others: tuple[str, ...],
     path: Path,
+    kind: str | None,
     force: bool,
     component: str | None,
     id_column: str | None,
@@ -51,7 +53,7 @@ def predict(
     from fedflow.client import predicting
     from fedflow.client.job import Job
 
-    parties, client = _parties(others), connect()
+    parties, kind, client = _parties(others), tables.format_of(path, kind), connect()
     with files.writing(path, force) as file:  # first, so that no job runs for a file that cannot be written
         try:
             submitted = predicting.submit(client, model, _own(client, table, id_column), parties, component)
@@ -66,22 +68,23 @@ def predict(
         except KeyboardInterrupt:
             later = f"{spelled('wait', job_id)} && {spelled('scores', job_id)}"
             raise Interrupted(f"Detached; job {job_id} goes on.\nSave its scores with: {later}") from None
-        counts = _download(client, job_id, None, path, file)
+        counts = _download(client, job_id, None, kind, file)
     _report(counts, path)
 
 
 @click.command(cls=Command)
 @click.argument("job_id")
 @_output_option
+@tables.format_option
 @tables.force_option
 @_component_option
-def scores(job_id: str, path: Path, force: bool, component: str | None) -> None:
+def scores(job_id: str, path: Path, kind: str | None, force: bool, component: str | None) -> None:
     """Save the scores of a predict job that has ended.
 
     The file is the one that `predict` writes.
     """
     with files.writing(path, force) as file:
-        counts = _download(connect(), job_id, component, path, file)
+        counts = _download(connect(), job_id, component, tables.format_of(path, kind), file)
     _report(counts, path)
 
 
@@ -122,9 +125,8 @@ def _own(client: "Rest", table: str, id_column: str | None) -> str:
     return table
 
 
-def _download(client: "Rest", job_id: str, component: str | None, path: Path, file: IO[bytes]) -> Json:
+def _download(client: "Rest", job_id: str, component: str | None, kind: str | None, file: IO[bytes]) -> Json:
     counts = client.get("predictions", job_id, component=component)
-    kind = "parquet" if path.suffix.lower() == ".parquet" else "csv"
     client.download("predictions", counts["job_id"], "download", file=file, format=kind, component=component)
     return counts
 
