@@ -7,6 +7,7 @@ from flask import Flask, Response, request
 from fedflow.compat import (
     checkpoints,
     data,
+    envelope,
     job_files,
     jobs,
     metrics,
@@ -38,6 +39,8 @@ def _serve(site: Site, route: str) -> Response:
         needs, handler = found
         people.require(needs)
         return handler(site)
+    if route.endswith("/download"):
+        envelope.expect_file()
     if methods := [method for method, known in ROUTES if known == route]:
         advice = f"That route takes {' or '.join(methods)}."
     else:

@@ -4,6 +4,8 @@ import json
 
 from flask import Response
 
+from fedflow.spec.conf import FATE_2
+
 FATE_2_PREFIX = "/v2/"
 # By how the route starts. The first that fits is used.
 _INSTEAD = {
@@ -44,8 +46,5 @@ def instead_of(route: str) -> str:
 
 def fate_2_refusal() -> Response:
     """In the form that FATE 2's client reads."""
-    message = (
-        "fedflow does not offer FATE 2's routes. It runs FATE 1.x jobs: use fate_client 1.11, with a conf and a DSL "
-        "of version 2. See docs/migrating.md."
-    )
+    message = f"That route is not offered: {FATE_2}."
     return Response(json.dumps({"code": 404, "message": message}), 404, mimetype="application/json")

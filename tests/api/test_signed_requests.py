@@ -116,4 +116,4 @@ def test_a_standalone_site_ignores_the_keys_left_in_a_clients_settings(alone):
 
 def test_fate_2s_client_is_told_what_to_use_even_without_a_credential(paired):
     reply = send(paired, {}, "/v2/job/submit")
-    assert (reply.status_code, "use fate_client 1.11" in reply.json["message"]) == (404, True)
+    assert (reply.status_code, "fate_client 1.11" in reply.json["message"]) == (404, True)
