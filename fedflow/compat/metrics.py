@@ -64,7 +64,9 @@ def _converted(result: Result) -> Iterator[Json]:
         name = result.name.replace("confusion_matrix", "confusion_mat")
         yield metric(name, "CONFUSION_MAT", labels=result.labels, counts=result.counts)
     else:
-        yield metric(result.name, "TABLE", columns=result.columns, rows=result.rows)
+        yield metric(
+            result.name, result.type.upper(), **result.model_dump(exclude={"name", "type", "subject", "split"})
+        )
 
 
 ROUTES: Routes = {

@@ -17,7 +17,6 @@ public     POST    /api/v1/session
 public     GET     /board/<path:name>
 public     GET     /healthz
 public     GET     /index.html
-viewer     GET     /api/v1/openapi.json
 viewer     GET     /api/v1/approvals
 viewer     GET     /api/v1/approvals/<job_id>
 viewer     GET     /api/v1/events
@@ -35,8 +34,13 @@ viewer     GET     /api/v1/jobs/<job_id>/tasks/<component>
 viewer     GET     /api/v1/jobs/<job_id>/tasks/<component>/metrics
 viewer     GET     /api/v1/ledger
 viewer     GET     /api/v1/model-tags
+viewer     GET     /api/v1/models
+viewer     GET     /api/v1/models/<version>
+viewer     GET     /api/v1/models/<version>/checkpoints/<component>
 viewer     GET     /api/v1/modules
+viewer     GET     /api/v1/openapi.json
 viewer     GET     /api/v1/parties
+viewer     GET     /api/v1/predictions/<job_id>
 viewer     GET     /api/v1/queue
 viewer     GET     /api/v1/schedules
 viewer     GET     /api/v1/schedules/<name>
@@ -49,8 +53,31 @@ viewer     GET     /api/v1/sweeps/<sweep>
 viewer     GET     /api/v1/sweeps/<sweep>/trials
 viewer     GET     /api/v1/tables
 viewer     GET     /api/v1/tables/<namespace>/<name>
+viewer     POST    /v1/checkpoint/list
+viewer     POST    /v1/data/upload/history
+viewer     POST    /v1/job/config
+viewer     POST    /v1/job/data/view/query
+viewer     POST    /v1/job/list/job
+viewer     POST    /v1/job/list/task
 viewer     POST    /v1/job/query
+viewer     POST    /v1/job/task/query
+viewer     POST    /v1/model/get/predict/conf
+viewer     POST    /v1/model/get/predict/dsl
+viewer     POST    /v1/model/model_tag/retrieve
+viewer     POST    /v1/model/query
+viewer     POST    /v1/model/tag/list
+viewer     POST    /v1/model/tag/retrieve
+viewer     POST    /v1/resource/query
+viewer     POST    /v1/server/version/get
+viewer     POST    /v1/table/table_info
+viewer     POST    /v1/tracking/component/list
+viewer     POST    /v1/tracking/component/metric/all
+viewer     POST    /v1/tracking/component/metric_data
+viewer     POST    /v1/tracking/component/metrics
+viewer     POST    /v1/tracking/component/output/data/table
+viewer     POST    /v1/tracking/component/parameters
 viewer     POST    /v1/tracking/component/summary/download
+viewer     POST    /v1/version/get
 submitter  POST    /api/v1/examples/<name>/tables
 submitter  POST    /api/v1/jobs
 submitter  PATCH   /api/v1/jobs/<job_id>
@@ -68,21 +95,42 @@ submitter  POST    /api/v1/jobs/dry-run
 submitter  POST    /api/v1/jobs/stop
 submitter  DELETE  /api/v1/model-tags/<name>
 submitter  PUT     /api/v1/model-tags/<name>
+submitter  GET     /api/v1/models/<version>/archive
+submitter  GET     /api/v1/models/<version>/checkpoints/<component>/<step>
 submitter  POST    /api/v1/models/<version>/deploy
+submitter  GET     /api/v1/models/<version>/weights
+submitter  POST    /api/v1/predictions
+submitter  GET     /api/v1/predictions/<job_id>/download
 submitter  POST    /api/v1/schedules
 submitter  DELETE  /api/v1/schedules/<name>
 submitter  PATCH   /api/v1/schedules/<name>
+submitter  GET     /api/v1/sources
+submitter  PUT     /api/v1/sources/<source>/tables/<namespace>/<text:name>
 submitter  POST    /api/v1/sweeps
 submitter  POST    /api/v1/sweeps/<sweep>/stop
 submitter  GET     /api/v1/tables/<namespace>/<name>/download
 submitter  GET     /api/v1/tables/<namespace>/<name>/rows
 submitter  PUT     /api/v1/tables/<namespace>/<text:name>
+submitter  POST    /v1/checkpoint/get
+submitter  POST    /v1/data/download
 submitter  POST    /v1/data/upload
+submitter  POST    /v1/job/dsl/generate
+submitter  POST    /v1/job/log/download
+submitter  POST    /v1/job/parameter/update
+submitter  POST    /v1/job/rerun
 submitter  POST    /v1/job/stop
 submitter  POST    /v1/job/submit
 submitter  POST    /v1/model/deploy
+submitter  GET     /v1/model/export
+submitter  POST    /v1/model/model_tag/create
+submitter  POST    /v1/model/model_tag/remove
+submitter  POST    /v1/model/tag/create
+submitter  POST    /v1/model/tag/destroy
+submitter  POST    /v1/model/tag/update
+submitter  POST    /v1/table/bind
 submitter  POST    /v1/tracking/component/output/data
 submitter  GET     /v1/tracking/component/output/data/download
+submitter  POST    /v1/tracking/component/output/model
 admin      POST    /api/v1/approvals/<job_id>/approve
 admin      POST    /api/v1/approvals/<job_id>/reject
 admin      GET     /api/v1/audit
@@ -92,6 +140,7 @@ admin      GET     /api/v1/doctor
 admin      POST    /api/v1/grants
 admin      DELETE  /api/v1/grants/<grant_id>
 admin      POST    /api/v1/jobs/remove
+admin      PUT     /api/v1/model-archive
 admin      POST    /api/v1/parties
 admin      DELETE  /api/v1/parties/<party_id>
 admin      PATCH   /api/v1/queue
@@ -103,6 +152,9 @@ admin      GET     /api/v1/tokens
 admin      POST    /api/v1/tokens
 admin      DELETE  /api/v1/tokens/<name>
 admin      GET     /api/v1/webhooks
+admin      POST    /v1/job/clean
+admin      POST    /v1/model/import
+admin      POST    /v1/table/delete
 """
 NEEDS = {(method, rule): needs for needs, method, rule in map(str.split, TABLE.strip().splitlines())}
 RANKS = ["public", "viewer", "submitter", "admin"]
@@ -135,7 +187,7 @@ def test_each_route_lets_in_exactly_the_roles_that_the_table_says(serve):
         reply = http.open(f"{path}?walked=1", method=method, headers=headers, environ_overrides=origin)
         if reply.status_code in (401, 403):
             return reply.status_code
-        reached = "walked" in reply.text or "Send one file" in reply.text if reply.is_json else reply.status_code == 200
+        reached = "walked" in reply.text or "part `file`" in reply.text if reply.is_json else reply.status_code == 200
         return "let in" if reached else (reply.status_code, reply.text[:200])
 
     def expected(needs, caller):
