@@ -1,7 +1,8 @@
 """A warm, single-threaded process that forks a keeper for each assignment that it reads on standard input.
 
-It has imported every module's code, so an attempt starts in milliseconds. It holds no key, random generator or
-connection, and it ends when the site process does.
+It imports a module's code for the first attempt that needs it, so later ones start in milliseconds, and a site pays
+nothing for modules that it never runs. It holds no key, random generator or connection, and it ends when the site
+process does.
 """
 
 import gc
@@ -9,7 +10,8 @@ import io
 import os
 import signal
 import sys
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -30,6 +32,7 @@ def main() -> None:
     os.write(sys.stdout.fileno(), b"ready\n")
     for line in sys.stdin.buffer:
         assignment = Assignment.model_validate_json(line)
+        _load(assignment.module)
         if os.fork() == 0:
             keeper.in_child(partial(keeper.keep, assignment))
 
@@ -37,10 +40,7 @@ def main() -> None:
 def _warm_up() -> None:
     """Do once what every task would otherwise do at its start."""
     spare_pandas()
-    for module in catalog.installed().values():
-        module.parameters.model_rebuild()
-        for reference in module.roles.values():
-            load_function(reference)
+    catalog.installed()
     for result in (
         results.Curve,
         results.Scores,
@@ -51,8 +51,17 @@ def _warm_up() -> None:
     ):
         result.model_rebuild()
     pq.write_table(pa.table({"id": ["a"], "x": [0.0]}), io.BytesIO())
-    gc.collect()
     gc.freeze()  # or each child's collector would touch, and so copy, every page
+
+
+@cache
+def _load(name: str) -> None:
+    with suppress(Exception, SystemExit):  # the task meets the same fault, and reports it in its own log
+        module = catalog.installed()[name]
+        module.parameters.model_rebuild()
+        for reference in module.roles.values():
+            load_function(reference)
+    gc.freeze()
 
 
 if __name__ == "__main__":

@@ -34,6 +34,16 @@ def test_a_call_keeps_waking_while_a_frozen_server_leaves_large_bodies_half_move
             doorbell.call(task, {"op": "health"})
 
 
-def test_the_fork_server_does_not_load_pandas():
-    code = "import sys, fedflow.executors.fork_server as s; s._warm_up(); assert 'pandas' not in sys.modules"
-    subprocess.run([sys.executable, "-c", f"{code}; import pandas"], check=True)
+def test_the_fork_server_loads_only_the_code_of_modules_that_run_and_not_pandas():
+    code = """
+import sys
+from fedflow.executors import fork_server
+
+fork_server._warm_up()
+fork_server._load("Probe")
+fork_server._load("NoSuchModule")
+assert "fedflow.components.probe.task" in sys.modules
+assert not {"fedflow.components.hetero_lr.task", "pandas", "scipy"} & sys.modules.keys()
+import pandas
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
