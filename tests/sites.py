@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,9 +18,11 @@ import requests
 from fedflow.home import Home
 from fedflow.services import parties
 from fedflow.services.site import Site
+from tests.warm import WarmProcess
 
 ENDED = {"success", "failed", "canceled", "timeout"}
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+EXTRA_MODULES = str(Path(__file__).parent / "extra_modules")
 
 
 def need(present, what):
@@ -42,14 +45,15 @@ class Server:
     """A site's home, and its server when started. `settings` become FEDFLOW_* variables.
 
     Peers may run the test modules and an uncapped Probe, unless it is given `peer_modules=""`.
+    Under pytest it is forked from a warm process, unless it is `cold` or has variables that are not settings.
     """
 
-    def __init__(self, folder, party=None, extra_modules=False, **settings):
+    def __init__(self, folder, party=None, extra_modules=False, cold=False, **settings):
         self.home, self.party, self.process, self.url = Home.at(folder), party, None, None
-        self.settings = settings
+        self.settings, self.cold = settings, cold
         self.variables = {f"FEDFLOW_{name.upper()}": str(value) for name, value in settings.items()}
         self.variables.setdefault("FEDFLOW_PEER_MODULES", "Probe Misbehave Chatter")
-        self.variables["PYTHONPATH"] = str(Path(__file__).parent / "extra_modules") if extra_modules else ""
+        self.variables["PYTHONPATH"] = EXTRA_MODULES if extra_modules else ""
         self.log = self.home.root.with_name(f"{self.home.root.name}.log")
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.http = requests.Session()
@@ -68,11 +72,20 @@ class Server:
 
     def launch(self, port=0):
         self.home.url_file.unlink(missing_ok=True)
-        command = [sys.executable, "-m", "fedflow", "server", "--home", str(self.home.root), "--port", str(port)]
+        words = ["server", "--home", str(self.home.root), "--port", str(port)]
+        command, variables = [sys.executable, "-m", "fedflow", *words], os.environ | self.variables
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=os.environ | self.variables
-            )
+            if self._needs_new_interpreter():
+                self.process = subprocess.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=variables
+                )
+            else:
+                self.process = WarmProcess(words, variables, self.log)
+
+    def _needs_new_interpreter(self):
+        others = {name for name in self.variables if not re.match("FEDFLOW_(?!MODULE_)", name)}
+        plain = others == {"PYTHONPATH"} and self.variables["PYTHONPATH"] in ("", EXTRA_MODULES)
+        return self.cold or not plain or "PYTEST_CURRENT_TEST" not in os.environ
 
     def wait_until_healthy(self):
         def healthy():

@@ -35,7 +35,8 @@ def url(mysql):
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory, url):
     folder = tmp_path_factory.mktemp("pair")
-    guest, host = Server(folder / "guest", 9999, database_url=url), Server(folder / "host", 10000)
+    guest = Server(folder / "guest", 9999, cold=True, database_url=url)  # a test reads its process's environment
+    host = Server(folder / "host", 10000)
     guest.trust(host.card)
     host.trust(guest.card)
     with running(guest, host):

@@ -7,7 +7,7 @@ from tests.sites import Server, is_gone, probe_job, running, standalone, wait_fo
 
 
 def test_sigterm_ends_every_process_and_the_next_server_adopts_the_attempts(tmp_path):
-    with standalone(tmp_path / ("deep" * 30)) as site:
+    with standalone(tmp_path / ("deep" * 30), cold=True) as site:
         job_id = site.submit(*probe_job(length=2, seconds=1.5))
         site.wait_until_working(job_id)
         wait_for(lambda: len(site.attempt_processes()) == 4, "both members and their keepers")
@@ -23,7 +23,7 @@ def test_sigterm_ends_every_process_and_the_next_server_adopts_the_attempts(tmp_
 
 
 def test_a_killed_supervisor_takes_its_children_with_it_and_a_taken_port_is_named(tmp_path):
-    with running(Server(tmp_path / "first")) as (site,):
+    with running(Server(tmp_path / "first", cold=True)) as (site,):
         port = site.url.rpartition(":")[2]
         command = [sys.executable, "-m", "fedflow", "server", "--home", tmp_path / "second", "--port", port]
         second = subprocess.run(command, capture_output=True, text=True, timeout=60)

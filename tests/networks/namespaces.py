@@ -70,7 +70,7 @@ class Isolated(Server):
     """Without an address, it only dials out."""
 
     def __init__(self, folder, party, name, address):
-        super().__init__(folder)
+        super().__init__(folder, cold=True)  # a warm fork would be in the namespace of the process it came from
         self.party, self.namespace = party, name
         self.card = parties.initialise(self.home, party, 0, None, address, listens=bool(address)).model_dump()
         self.http.headers["Authorization"] = f"Bearer {self.home.token.read_text().strip()}"
