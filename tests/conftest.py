@@ -1,29 +1,59 @@
+import gc
+
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 from tests.databases import database_server
 
 # CI runs these too. They wait out faults, drive a browser, generate cases, or follow a page of the docs.
 SLOW = (
-    *(
-        "board/",
-        "chaos/",
-        "faults/",
-        "networks/",
-        "simulation/",
-        "limits/test_generated",
-        "client/test_python_examples",
-    ),
+    *("board/", "chaos/", "faults/", "networks/", "simulation/", "fate_client/", "lifecycle/"),
+    *("limits/test_generated", "client/test_python_examples"),
     *("cli/test_demo", "cli/test_sweeps_page", "cli/test_tutorial", "cli/test_control_commands"),
     *("end_to_end/test_failover", "end_to_end/test_mysql", "end_to_end/test_what_crosses", "end_to_end/test_sweeps"),
-    *("end_to_end/test_ledger", "schedules/test_schedule_failover", "schedules/test_event_stream", "lifecycle/"),
+    *("end_to_end/test_ledger", "schedules/test_schedule_failover", "schedules/test_event_stream"),
     *("control/test_reuse", "control/test_failure"),
 )
+# One worker runs each of these folders, because its files share a browser, sites or a database server.
+WHOLE = ("board/", "fate_client/", "store/", "schedules/")
+# The long ones start first, so that a run ends on short files, with both cores busy.
+FIRST = (*WHOLE, "components/test_hetero", "end_to_end/test_fate_suite", *SLOW, "end_to_end/", "control/", "cli/")
 
 
-def pytest_collection_modifyitems(items):
+def _place(node_id, prefixes):
+    path = node_id.removeprefix("tests/")
+    return next((index for index, prefix in enumerate(prefixes) if path.startswith(prefix)), len(prefixes))
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.nodeid.removeprefix("tests/").startswith(SLOW):
             item.add_marker(pytest.mark.slow)
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: _place(item.nodeid, FIRST))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from walking, again and again, all that the test files import."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class _FilesAndFolders(LoadFileScheduling):
+    def _split_scope(self, nodeid):
+        place = _place(nodeid, WHOLE)
+        return WHOLE[place] if place < len(WHOLE) else super()._split_scope(nodeid)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    config.option.loadscopereorder = False  # which would put the files with the most tests first
+    return _FilesAndFolders(config, log)
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ OFFLINE = [
 ]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium")
     need(chromium, "chromium on PATH")
@@ -30,7 +30,7 @@ def browser():
         browser.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def site(browser, tmp_path_factory):
     """A standalone site that the tests share, so each must look only at what it made."""
     with standalone(tmp_path_factory.mktemp("board"), extra_modules=True, slots=4) as server:

@@ -1,0 +1,1 @@
+"""A package, so that its sites end with its last test."""
