@@ -66,7 +66,7 @@ def test_a_name_that_no_url_can_hold_is_refused_and_progress_shows_until_the_rep
 
     held = []
     page.route("**/tables/progress/**", lambda route: held.append(route))
-    page.get_by_label("delimiter").fill("tab")
+    page.get_by_label("Separator").fill("tab")
     with page.expect_request(lambda request: request.method == "PUT") as sent:
         upload(page, "id\tx\na\t1\n", Namespace="progress")
     expect(page.get_by_role("progressbar", name="Upload")).to_be_visible()
