@@ -15,9 +15,18 @@ SLOW = (
     *("control/test_reuse", "control/test_failure"),
 )
 # One worker runs each of these folders, because its files share a browser, sites or a database server.
-WHOLE = ("board/", "fate_client/", "store/", "schedules/")
+WHOLE = ("board/", "store/", "schedules/")
 # The long ones start first, so that a run ends on short files, with both cores busy.
-FIRST = (*WHOLE, "components/test_hetero", "end_to_end/test_fate_suite", *SLOW, "end_to_end/", "control/", "cli/")
+FIRST = (
+    *WHOLE,
+    "fate_client/",
+    "components/test_hetero",
+    "end_to_end/test_fate_suite",
+    *SLOW,
+    "end_to_end/",
+    "control/",
+    "cli/",
+)
 
 
 def _place(node_id, prefixes):
