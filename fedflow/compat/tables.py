@@ -96,7 +96,7 @@ def info(site: Site) -> Response:
 def delete(site: Site) -> Response:
     given = envelope.read(Delete)
     if not (given.namespace and given.table_name) or given.model_fields_set - {"namespace", "table_name"}:
-        raise Invalid("Give namespace and table_name alone. To remove a job's tables, use `flow job clean`.")
+        raise Invalid("Give namespace and table_name alone. For a job's tables, use `fedflow remove` or job/clean.")
     found, erased = erasure.delete(site, TableName(given.namespace, given.table_name))
     notes = [f"What job {job.id} derived from the table was erased with it." for job in found.jobs]
     notes += [] if erased else ["A task is still being stopped; its files go when it has ended."]

@@ -17,7 +17,7 @@ from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
 from fedflow.spec.plan import Component, Json, Part, Plan
 from fedflow.spec.states import State
-from fedflow.store import history, job_folders, jobs, tables
+from fedflow.store import history, job_folders, jobs, sources, tables
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,16 @@ def _download_path(site: Site, given: str) -> Path:
     target = (folder / given).resolve() if given.isprintable() else folder
     if folder not in target.parents or target.is_relative_to(site.home.root.resolve()):
         raise Invalid(f"output_path: must name a file inside {folder}, and outside the site's home. {otherwise}")
+    if target in _files_in_use(site):
+        raise Invalid("output_path: that file is a database or a TLS file of the site. Choose another name.")
     return target
+
+
+def _files_in_use(site: Site) -> Iterator[Path]:
+    """Those that the settings may place outside the home."""
+    for path in sources.sqlite_files(site.home, site.settings):
+        yield from (Path(f"{path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal"))
+    yield from (Path(name).resolve() for name in (site.settings.tls_certificate, site.settings.tls_key) if name)
 
 
 def _record(site: Site, documents: Documents, started: float) -> Job:

@@ -53,8 +53,14 @@ def rows(home: Home, settings: Settings, source: str, query: str) -> Generator[R
     )
 
 
+def sqlite_files(home: Home, settings: Settings) -> list[Path]:
+    """Of the sources, and of a site's database that `database_url` places."""
+    urls = [settings.database_url or "", *settings.sources.values()]
+    return [home.root / url.removeprefix(_SQLITE) for url in urls if url.startswith(_SQLITE)]
+
+
 def _own_database(source: str) -> Invalid:
-    return Invalid(f"The source {source} would show the site's own database. Give it another file or account.")
+    return Invalid(f"The source {source} would show the site's own database. Give it another database and account.")
 
 
 def _sqlite_file(home: Home, settings: Settings, source: str) -> Path:
@@ -70,8 +76,9 @@ def _sqlite_file(home: Home, settings: Settings, source: str) -> Path:
 def _mysql_account(settings: Settings, source: str) -> dict[str, Any]:
     database, account = mysql.parse(settings.sources[source], f"source {source}")
     if settings.database_url and not settings.database_url.startswith("sqlite"):
-        own = mysql.parse(settings.database_url)[1]
-        if all(own[key] == account[key] for key in ("host", "port", "user")):
+        own_database, own = mysql.parse(settings.database_url)
+        same_server = all(own[key] == account[key] for key in ("host", "port"))
+        if same_server and (own["user"] == account["user"] or own_database == database):
             raise _own_database(source)
     return {**account, "database": database}
 

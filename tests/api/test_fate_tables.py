@@ -31,7 +31,7 @@ def test_info_and_history_follow_uploads_and_deletions(alone, probe):
 
     assert (history(), history(limit=1), history(job_id=first)) == ([second, first], [second], [first])
     assert history(job_id=other) == []
-    assert "flow job clean" in call(alone, "table/delete", **NAME, job_id=first)["retmsg"]
+    assert "`fedflow remove`" in call(alone, "table/delete", **NAME, job_id=first)["retmsg"]
     assert [call(alone, "table/delete", **NAME)["retcode"] for _ in range(2)] == [0, 101]
     assert (history(), len(alone.uploads())) == ([second], 1)
 
@@ -48,6 +48,15 @@ def test_download_writes_only_inside_the_download_folder(serve, tmp_path):
     assert call(served, "job/query", job_id=job_id)["data"][0]["f_status"] == "success"
     entries = served.http.get("/api/v1/audit").json["items"]
     assert [e["action"] for e in entries if "output_path" in e["details"]] == ["data.download"]
+
+
+def test_download_never_replaces_a_database_that_lies_in_the_folder(serve, tmp_path):
+    (source := tmp_path / "shop.db").write_bytes(b"kept")
+    served = serve(download_folder=str(tmp_path), sources={"shop": f"sqlite:///{source}"})
+    upload(served)
+    for name in ("shop.db", "shop.db-wal"):
+        assert "is a database" in call(served, "data/download", **NAME, output_path=name)["retmsg"]
+    assert [path.read_bytes() for path in tmp_path.glob("shop.db*")] == [b"kept"]
 
 
 def meta(**fields):

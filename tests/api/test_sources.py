@@ -1,4 +1,5 @@
 import json
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -6,7 +7,8 @@ import pytest
 
 from fedflow.home import Home
 from fedflow.spec.errors import Invalid
-from fedflow.store import settings
+from fedflow.store import settings, sources
+from fedflow.store.settings import Settings
 from tests.databases import PASSWORD, database_name
 
 SCHEMA = (
@@ -102,6 +104,17 @@ def test_a_viewer_cannot_query_and_nobody_can_query_the_sites_own_database(serve
     token = served.http.post("/api/v1/tokens", json={"name": "vera", "role": "viewer"}).json["token"]
     served.http.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
     assert query(served, "SELECT 1").status_code == 403
+
+
+@pytest.mark.parametrize("source", ["reader@127.0.0.1:{}/site", "site@127.0.0.1:{}/crm"])
+def test_the_sites_own_mysql_database_is_no_source_under_any_account(tmp_path, source):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        urls = {"crm": f"mysql://{source.format(port)}"}
+        settings = Settings(database_url=f"mysql://site@127.0.0.1:{port}/site", sources=urls)
+        with pytest.raises(Invalid, match="own database"):
+            next(sources.rows(Home.at(tmp_path), settings, "crm", "SELECT 1"))
 
 
 def test_a_refused_account_is_not_shown(serve, mysql, caplog):
