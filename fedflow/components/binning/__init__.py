@@ -1,0 +1,1 @@
+"""Split points and bins, for the modules that bin columns and for trees."""
