@@ -98,6 +98,12 @@ def deploy_model(site: Site, version: str, body: DeployChoice) -> views.Deployme
     )
 
 
+@route("DELETE", "models/<version>", needs="submitter")
+def undeploy_model(site: Site, version: str) -> model_views.Model:
+    """Remove a deployed version. The reply describes the training job's model, which stays."""
+    return model_views.detail(site, model_shares.get(site, models.undeploy(site, version).job_id))
+
+
 @route("GET", "model-tags", needs="viewer")
 def list_model_tags(site: Site, query: Paging) -> views.Page[views.ModelTag]:
     """List the model tags."""

@@ -127,6 +127,13 @@ def untag(name: str) -> None:
 
 
 @model.command()
+@click.argument("version")
+def undeploy(version: str) -> None:
+    """Remove a deployed version. The job that trained it keeps its model."""
+    answer(connect().call("DELETE", "models", version), f"Removed the deployed version {version}.")
+
+
+@model.command()
 def tags() -> None:
     """List the model tags."""
     found = list(connect().items("model-tags"))

@@ -19,6 +19,7 @@ from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import unknown
+from fedflow.spec.ids import JOB_ID
 from fedflow.spec.job import Job
 from fedflow.spec.members import Member, Role
 from fedflow.spec.module import Parameters
@@ -31,6 +32,14 @@ _FORM_BYTES = 2**16  # what may stand around an archive in a form
 class Version(Arguments):
     model_id: str | None = None
     model_version: str
+
+    @field_validator("model_version")
+    @classmethod
+    def _is_whole(cls, version: str) -> str:
+        """The native routes take part of a job's id, which FATE's scripts do not expect."""
+        if version.isdigit() and not re.fullmatch(JOB_ID, version):
+            raise ValueError("give the whole version, as the reply to the submit or the deploy has it")
+        return version
 
 
 class Deploy(Version):

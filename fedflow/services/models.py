@@ -14,7 +14,7 @@ from fedflow.services import references
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound, Remark
-from fedflow.spec.ids import LABEL
+from fedflow.spec.ids import JOB_ID, LABEL
 from fedflow.spec.plan import Json
 from fedflow.spec.states import State
 from fedflow.store import deployments, jobs, model_tags
@@ -71,6 +71,18 @@ def deploy(
         deployment = deployments.Deployment(jobs.new_id(site.db, now), model.trained.job_id, dsl, now, implied)
         deployments.add(site.db, deployment)
     return deployment, model
+
+
+def undeploy(site: Site, version: str) -> deployments.Deployment:
+    """The training job keeps its model. A predict job that has been submitted has its own copy of the DSL."""
+    with site.db.writing():
+        deployment = deployments.find(site.db, version) if re.fullmatch(JOB_ID, version) else None
+        if deployment is None:
+            raise NotFound(f"There is no deployed version {version!r}. `fedflow model show JOB` lists a job's.")
+        if tags := [tag.name for tag in model_tags.listing(site.db) if tag.version == version]:
+            raise Invalid(f"Version {version} has the model tag {tags[0]}. Move or remove that first.")
+        deployments.remove(site.db, version)
+    return deployment
 
 
 def move_tag(site: Site, name: str, version: str) -> model_tags.ModelTag:

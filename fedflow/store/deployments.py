@@ -35,3 +35,8 @@ def of_job(db: Database, job_id: str) -> list[str]:
     """The versions that were deployed from a training job."""
     query = DeploymentRow.select(DeploymentRow.version).where(DeploymentRow.job_id == job_id)
     return [row["version"] for row in db.rows(query.order_by(DeploymentRow.version))]
+
+
+def remove(db: Database, version: str) -> None:
+    with db.writing():
+        db.change(DeploymentRow.delete().where(DeploymentRow.version == version))

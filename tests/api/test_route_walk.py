@@ -95,6 +95,7 @@ submitter  POST    /api/v1/jobs/dry-run
 submitter  POST    /api/v1/jobs/stop
 submitter  DELETE  /api/v1/model-tags/<name>
 submitter  PUT     /api/v1/model-tags/<name>
+submitter  DELETE  /api/v1/models/<version>
 submitter  GET     /api/v1/models/<version>/archive
 submitter  GET     /api/v1/models/<version>/checkpoints/<component>/<step>
 submitter  POST    /api/v1/models/<version>/deploy

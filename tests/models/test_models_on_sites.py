@@ -317,8 +317,19 @@ def test_fates_export_and_import_carry_a_deployed_version_to_a_new_home(sites, h
     def send(**changes):
         return http.post("/v1/model/import", data=wanted | changes | {"file": (io.BytesIO(content), "model.zip")}).json
 
-    assert "another model" in send(model_version="1")["retmsg"]
+    assert "another model" in send(model_version="1" * 25)["retmsg"]
+    assert "whole version" in fate(guest, "query", model_version=horizontal[-8:])["retmsg"]
     assert send()["retcode"] == 0
     assert http.post("/v1/model/get/predict/dsl", json={"model_version": version}).json["data"] == dsl
     found = http.post("/v1/model/query", json=wanted | {"query_filters": ["parent", "party_id"]}).json["data"]
     assert found == [{"f_parent": False, "f_party_id": "9999"}]
+
+
+def test_a_deployed_version_can_be_removed_once_no_tag_names_it(sites, horizontal):
+    guest = sites[0]
+    version = guest.call("POST", f"/models/{horizontal}/deploy", json={})["model_version"]
+    guest.call("PUT", "/model-tags/live", json={"model_version": version})
+    assert "the model tag live" in guest.http.delete(f"{guest.url}/api/v1/models/{version}").text
+    guest.call("DELETE", "/model-tags/live")
+    assert version not in guest.call("DELETE", f"/models/{version}")["deployments"]
+    assert guest.http.delete(f"{guest.url}/api/v1/models/{horizontal}").status_code == 404
