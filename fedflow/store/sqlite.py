@@ -41,7 +41,7 @@ class Sqlite(pw.SqliteDatabase):
             raise
 
     def empty_log(self) -> None:
-        self.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # an unread row would block the next commit
 
     def rollback(self) -> None:
         """SQLite rolls back by itself on a full disk, and a second try would hide that cause."""
