@@ -59,7 +59,9 @@ def chances():
 
 def picture(site):
     """Every row but the audit log's, and every file but the database's and the locks."""
-    rows = {table: site.db.rows(table.select()) for table in TABLES if table is not AuditRow}
+    tables = [table._meta.table_name for table in TABLES if table is not AuditRow]
+    # In plain SQL, because building each query would take a third of the tests' time.
+    rows = {name: site.db.engine.execute_sql(f'SELECT * FROM "{name}"').fetchall() for name in tables}
     files = {}
     for folder, _, names in os.walk(site.home.root):
         for name in names:
