@@ -140,7 +140,7 @@ def test_members_may_have_different_lists_or_none_and_no_name_is_sent():
     [
         ([["debt", "rnt"]] * 3, "lists 'rnt', which no party"),
         ([["aeg"], ["debt"], []], "lists 'aeg'"),
-        ([[], ["dbet"], []], "a host's own scale_names"),
+        ([[], ["dbet"], []], "a host's own list"),
     ],
 )
 def test_a_name_that_no_party_has_is_an_error(lists, message):

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from fedflow.components.columns import NAMES_FOUND
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import LOWER_CASE, Message, Module, NamedColumn, NullMeansDefault, Parameters
+from fedflow.spec.module import LOWER_CASE, Module, NamedColumn, NullMeansDefault, Parameters
 
 Limit = float | tuple[float, ...] | None
 
@@ -88,12 +89,5 @@ MODULE = Module(
     gives_model=True,
     keeps_columns=True,
     members_may_skip=True,
-    messages=(
-        Message(
-            "names_found",
-            "host",
-            "guest",
-            "a hash of the host's scale_names and which of them it has, if it lists any",
-        ),
-    ),
+    messages=(NAMES_FOUND,),
 )

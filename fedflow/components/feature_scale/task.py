@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fedflow.components.columns.choice import Lists, choose_columns
 from fedflow.components.feature_scale import FeatureScaleParameters, Limit
-from fedflow.components.feature_scale.names import check_some_party_has
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
@@ -28,9 +28,13 @@ class Scale:
 def run(context: Context, parameters: FeatureScaleParameters) -> None:
     table = context.read()
     model = context.read_model()
-    check_some_party_has(context, parameters.scale_names if model is None else (), table.features)
+    lists: Lists = {
+        "scale_col_indexes": -1 if parameters.scales_all else parameters.scale_col_indexes,
+        "scale_names": parameters.scale_names,
+    }
+    chosen = choose_columns(context, table.features, lists if model is None else {})
     if model is None:
-        scales = _fit(context, table, parameters)
+        scales = _fit(context, table, set(chosen), parameters)
         model = {"method": parameters.method, "columns": {name: asdict(scale) for name, scale in scales.items()}}
     else:
         context.log.info("The input model decides the columns and their scales; parameters are not consulted")
@@ -54,22 +58,18 @@ def run(context: Context, parameters: FeatureScaleParameters) -> None:
     )
 
 
-def _fit(context: Context, table: Table, parameters: FeatureScaleParameters) -> dict[str, Scale]:
+def _fit(context: Context, table: Table, chosen: set[str], parameters: FeatureScaleParameters) -> dict[str, Scale]:
     if parameters.method == "none":
         return {}
     if not len(table):
         raise TaskError("bad_input", "the table has no rows")
     features = table.features
-    indexes = parameters.scale_col_indexes or ()
-    if indexes and max(indexes) >= len(features):
-        problem = f"scale_col_indexes lists {max(indexes)}, but there are {len(features)} features, counted from 0"
-        raise TaskError("bad_parameters", problem)
     lowers = _per_feature(parameters.feat_lower, "feat_lower", len(features))
     uppers = _per_feature(parameters.feat_upper, "feat_upper", len(features))
 
     scales = {}
     for index, name in enumerate(features):
-        if not (parameters.scales_all or index in indexes or name in parameters.scale_names):
+        if name not in chosen:
             continue
         values = _numbers(table, name)
         values = values[~np.isnan(values)]
