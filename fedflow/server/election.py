@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 RENEW_SECONDS = 1.0
 _PAUSE = 0.25
 _LOOKS = 20  # 5 s without a renewal. Counted, not timed, in case this process was the one that stood still.
+_FIRST_LOOKS = 120  # or, on a starved machine, two servers would end each other as they start
 
 
 def win(db: Database, pulse: Callable[[], None]) -> int:
@@ -29,10 +30,10 @@ def win(db: Database, pulse: Callable[[], None]) -> int:
         try:
             current = lease.read(db)
             seen, looks = current, looks + 1 if current == seen else 0
-            holder = _holder(current)
-            if holder and looks >= _LOOKS:
-                _end(holder, announce=looks == _LOOKS)
-            elif holder is None and (looks >= _LOOKS or not _is_elsewhere(current)):
+            holder, patience = _holder(current), _LOOKS if current.renewals else _FIRST_LOOKS
+            if holder and looks >= patience:
+                _end(holder, announce=looks == patience)
+            elif holder is None and (looks >= patience or not _is_elsewhere(current)):
                 if not _is_elsewhere(current):
                     _refuse_another_database(db, current)
                 if (epoch := lease.take(db, current, json.dumps(_describe(psutil.Process())))) is not None:

@@ -92,7 +92,7 @@ class _SiteProcess:
         self._routed, stop = asyncio.Event(), asyncio.Event()
         duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
         duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
-        duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS)
+        duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS, next_run_time=datetime.now(UTC))
         for duty in every_duty():
             duties.add_job(
                 duty.run, "interval", [site, self._epoch], seconds=duty.seconds, next_run_time=datetime.now(UTC)

@@ -17,7 +17,7 @@ class Lease:
 
     epoch: int
     holder: str | None
-    renewals: int
+    renewals: int  # by this holder
 
 
 def read(db: Database) -> Lease:
@@ -26,7 +26,7 @@ def read(db: Database) -> Lease:
 
 def take(db: Database, seen: Lease, holder: str) -> int | None:
     """The new epoch, unless the lease was renewed or taken since it was seen."""
-    update = SiteRow.update(epoch=seen.epoch + 1, holder=holder)
+    update = SiteRow.update(epoch=seen.epoch + 1, holder=holder, renewals=0)
     with db.writing():
         taken = db.change(update.where(SiteRow.epoch == seen.epoch, SiteRow.renewals == seen.renewals))
     return seen.epoch + 1 if taken else None
