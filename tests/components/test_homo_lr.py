@@ -151,11 +151,11 @@ def test_training_stops_at_the_first_epoch_whose_loss_meets_the_tolerance(early_
 
 def test_hosts_send_only_fresh_keys_and_masked_values_in_one_round_trip_per_average():
     runs = [run_in_memory(MODULE, given(aggregate_iters=2)) for _ in range(2)]
-    sums = 1 + 4  # the rows, then epochs 2, 4, 6 and 7
+    sums = 2 + 4  # the rows and sample weights, then epochs 2, 4, 6 and 7
     sent = Counter(message.kind for message in runs[0].transcript if message.sender == HOST)
     received = Counter(message.kind for message in runs[0].transcript if message.receiver == HOST)
-    assert sent == {"mask_key": 1, "checkpoints_held": 1, "masked_values": sums}
-    assert received == {"columns": 1, "mask_keys": 1, "resume_step": 1, "sum": sums}
+    assert sent == {"mask_key": 1, "checkpoints_held": 1, "more_classes": 1, "masked_values": sums}
+    assert received == {"columns": 1, "classes": 2, "mask_keys": 1, "resume_step": 1, "sum": sums}
 
     def masked(run, host):
         return np.concatenate([m.value for m in run.transcript if (m.sender, m.kind) == (host, "masked_values")])
@@ -177,7 +177,7 @@ def test_a_new_attempt_resumes_from_the_last_checkpoint_that_all_hold():
     whole = run_in_memory(MODULE, members, checkpoint_always=True)
     del members[HOST].checkpoints[6], members[OTHER_HOST].checkpoints[5]
     resumed = run_in_memory(MODULE, members, attempt=1)
-    assert sum(m.kind == "sum" and m.receiver == HOST for m in resumed.transcript) == 1 + 3
+    assert sum(m.kind == "sum" and m.receiver == HOST for m in resumed.transcript) == 2 + 3
     for member in members:
         assert resumed.produced[member] == whole.produced[member]
 

@@ -42,7 +42,7 @@ def confusion(actual: Counts, predicted: Counts, classes: int) -> Counts:
     return np.bincount(actual * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def classification(counts: Counts, over: slice) -> dict[str, float]:
+def classification(counts: Counts, over: slice | NDArray[np.intp]) -> dict[str, float]:
     """Accuracy, and the plain mean over some classes of each one's precision, recall and F1."""
     right, actual, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
     wholes = {"precision": predicted, "recall": actual, "f1_score": (actual + predicted) / 2}

@@ -1,9 +1,10 @@
 """Federated averaging for logistic regression.
 
-From McMahan et al., "Communication-Efficient Learning of Deep Networks from Decentralized Data" (AISTATS 2017).
+From McMahan et al., "Communication-Efficient Learning of Deep Networks from Decentralized Data" (AISTATS 2017). The
+proximal term is that of Li et al., "Federated Optimization in Heterogeneous Networks" (MLSys 2020).
 
 1. The guest sends its column names, and each host checks that it has the same ones.
-2. A secure sum gives the total number of rows.
+2. Secure sums give the total number of rows, and the mean sample weight.
 3. Each member trains on its own rows for `aggregate_iters` epochs, with an optimizer whose state stays its own.
 4. A secure sum gives the mean of the members' weights and losses, weighted by rows. All go on from those weights,
    and judge convergence from the same figures, so they stop together.
@@ -13,29 +14,31 @@ Every member learns the total number of rows, and each mean. From them it can wo
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedflow.components.homo_lr import HomoLRParameters
+from fedflow.components.training.learner import Fitted, Training
 from fedflow.components.training.matrix import Floats
 from fedflow.components.training.optimizer import Optimizer, initial_weights, loss_converged, weights_converged
 from fedflow.components.training.predictions import sigmoid
-from fedflow.components.training.resume import resume
 from fedflow.components.training.secure_sum import SecureSum
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 from fedflow.spec.plan import Json
 
-Rows = slice | NDArray[np.int64]
+Batch = slice | NDArray[np.int64]
+_LEAST_MEAN_WEIGHT = 1e-6  # a sum keeps 32 bits after the binary point
 
 
 @dataclass(frozen=True)
-class Trained:
+class Rows:
+    features: Floats
+    labels: Floats
     weights: Floats
-    losses: list[float]  # each epoch's mean log loss over all members' rows, without the penalty
-    converged: bool
 
 
 def agree_on_columns(context: Context, own: list[str]) -> list[str]:
@@ -59,45 +62,54 @@ def agree_on_columns(context: Context, own: list[str]) -> list[str]:
 def train(
     context: Context,
     parameters: HomoLRParameters,
-    features: Floats,
-    labels: Floats,
+    training: Training,
+    rows: Rows,
     *,
     start: Floats | None,
     as_model: Callable[[Floats], Json],
-) -> Trained:
+) -> Fitted:
     """As in FATE, a warm start takes only the weights `start`: the epochs count from 0 again."""
     secure_sum = SecureSum(context)
-    share = _share_of_rows(secure_sum, len(labels))
-    weights = _first_weights(context, parameters, features.shape[1], labels) if start is None else start
+    share = _share_of_rows(secure_sum, len(rows.labels))
+    rows = replace(rows, weights=_scaled(secure_sum, rows.weights, share))
+    weights = _first_weights(context, parameters, rows.features.shape[1], rows.labels) if start is None else start
     optimizer = Optimizer(parameters, len(weights), intercept=parameters.init_param.fit_intercept)
-    losses: list[float] = []
-    if state := resume(context):
+    pull = parameters.mu if parameters.use_proximal else 0
+    losses: list[float] = []  # each epoch's mean log loss over all members' rows, without the penalty
+    if state := training.resumed:
         weights, losses = state["weights"], state["losses"]
         optimizer.restore(state["optimizer"])
-        _log_losses(context, losses, 0)
 
     while True:
         epochs = range(len(losses), min(len(losses) + parameters.aggregate_iters, parameters.max_iter))
-        own_weights, own_losses = weights, []
-        for epoch in epochs:
-            batches = _batches(context, parameters, len(labels), epoch)
-            own_weights, loss = _run_epoch(optimizer, own_weights, features, labels, batches)
-            own_losses.append(loss)
+        batches = [_batches(context, parameters, len(rows.labels), epoch) for epoch in epochs]
         try:
-            mean = secure_sum.add(share * np.append(own_weights, own_losses))
+            mean = secure_sum.add(share * np.append(*_run_epochs(optimizer, weights, rows, batches, pull)))
         except OverflowError as error:
             raise TaskError("diverged", f"the loss or the weights grew without bound by epoch {epochs[-1]}") from error
 
         before, weights = weights, mean.values[: len(weights)]
         losses += mean.values[len(weights) :].tolist()
-        _log_losses(context, losses, epochs.start)
-        if any(parameters.callback_param.keeps(epoch + 1) for epoch in epochs):  # FATE's HomoLR counts from 1 here
-            context.keep_model(epochs[-1], as_model(weights))
+        for epoch in epochs:
+            training.log_loss(epoch, losses[epoch])
+        stop = training.end_epoch(epochs[-1], partial(as_model, weights), span=len(epochs))
         converged = loss_converged(parameters, losses) or weights_converged(parameters, before, weights)
-        if converged or epochs.stop == parameters.max_iter:
-            return Trained(weights, losses, converged)
+        if stop or converged or epochs.stop == parameters.max_iter:
+            return Fitted(as_model(weights), {"is_converged": converged, "loss_history": losses})
         if mean.checkpoint_due:
-            context.save_checkpoint(epochs.stop, {"weights": weights, "losses": losses, "optimizer": optimizer.state()})
+            state = {"weights": weights, "losses": losses, "optimizer": optimizer.state()}
+            training.save_checkpoint(epochs.stop, state)
+
+
+def _scaled(secure_sum: SecureSum, weights: Floats, share: float) -> Floats:
+    """Sample weights with a mean of 1 over all members' rows."""
+    try:
+        mean = float(secure_sum.add(np.array([share * weights.mean()])).values[0])
+    except OverflowError as error:
+        raise TaskError("bad_input", "the sample weights are too large to add up; scale them down") from error
+    if mean < _LEAST_MEAN_WEIGHT:
+        raise TaskError("bad_input", "the sample weights are too small to add up; scale them up")
+    return weights / mean
 
 
 def _share_of_rows(secure_sum: SecureSum, rows: int) -> float:
@@ -117,7 +129,7 @@ def _first_weights(context: Context, parameters: HomoLRParameters, size: int, la
     return weights
 
 
-def _batches(context: Context, parameters: HomoLRParameters, rows: int, epoch: int) -> list[Rows]:
+def _batches(context: Context, parameters: HomoLRParameters, rows: int, epoch: int) -> list[Batch]:
     size = parameters.batch_size
     if size == -1 or size >= rows:
         return [slice(None)]
@@ -126,19 +138,17 @@ def _batches(context: Context, parameters: HomoLRParameters, rows: int, epoch: i
     return [order[start : start + size] for start in range(0, rows, size)]
 
 
-def _run_epoch(
-    optimizer: Optimizer, weights: Floats, features: Floats, labels: Floats, batches: list[Rows]
-) -> tuple[Floats, float]:
-    loss = 0.0
+def _run_epochs(
+    optimizer: Optimizer, shared: Floats, rows: Rows, epochs: list[list[Batch]], pull: float
+) -> tuple[Floats, Floats]:
+    """This member's weights, and its loss in each epoch. `pull` draws the weights back towards `shared`."""
+    weights, losses = shared, np.zeros(len(epochs))
     with np.errstate(over="ignore", invalid="ignore"):  # the secure sum refuses what is not finite
-        for batch in batches:
-            x, y = features[batch], labels[batch]
-            margins = x @ weights
-            loss += float(np.sum(np.logaddexp(0, margins) - y * margins))
-            weights = optimizer.step(weights, (sigmoid(margins) - y) @ x / len(y), optimizer.steps)
-    return weights, loss / len(labels)
-
-
-def _log_losses(context: Context, losses: list[float], start: int) -> None:
-    for epoch in range(start, len(losses)):
-        context.log_metric("loss", epoch, losses[epoch])
+        for epoch, batches in enumerate(epochs):
+            for batch in batches:
+                x, y, counts = rows.features[batch], rows.labels[batch], rows.weights[batch]
+                margins = x @ weights
+                losses[epoch] += counts @ (np.logaddexp(0, margins) - y * margins)
+                gradient = (counts * (sigmoid(margins) - y)) @ x / len(y) + pull * (weights - shared)
+                weights = optimizer.step(weights, gradient, optimizer.steps)
+    return weights, losses / len(rows.labels)

@@ -19,7 +19,7 @@ def feature_matrix(table: Table, columns: Sequence[str], *, intercept: bool = Fa
         raise TaskError("bad_input", f"the table lacks columns that the model needs: {some_names(absent)}")
     matrix = np.ones((len(table), len(columns) + intercept), order="F")
     for position, name in enumerate(columns):
-        matrix[:, position] = _numbers(table, name, "fill them in with DataTransform's missing_fill")
+        matrix[:, position] = numbers(table, name, "fill them in with DataTransform's missing_fill")
     return matrix
 
 
@@ -31,7 +31,7 @@ def binary_labels(table: Table) -> Floats:
         raise TaskError("bad_input", f"sample weights are not supported; remove the weight column {table.weight!r}")
     if not len(table):
         raise TaskError("bad_input", "the table has no rows to train on")
-    labels = _numbers(table, table.label, "leave those rows out")
+    labels = numbers(table, table.label, "leave those rows out")
     classes = np.unique(labels)
     if len(classes) > 2:
         detail = f"the label {table.label!r} has {len(classes)} classes, and one-vs-rest (multi_class) is not supported"
@@ -42,7 +42,18 @@ def binary_labels(table: Table) -> Floats:
     return labels
 
 
-def _numbers(table: Table, name: str, if_missing: str) -> Floats:
+def sample_weights(table: Table, *, signed: bool = False) -> Floats | None:
+    if table.weight is None:
+        return None
+    weights = numbers(table, table.weight, "give every row a weight")
+    if not signed and (weights < 0).any():
+        raise TaskError("bad_input", f"the weights in {table.weight!r} must be 0 or more")
+    if not weights.sum():
+        raise TaskError("bad_input", f"the weights in {table.weight!r} add up to 0")
+    return weights
+
+
+def numbers(table: Table, name: str, if_missing: str) -> Floats:
     column = table.rows.column(name)
     if column.null_count:
         raise TaskError("bad_input", f"the column {name!r} has missing values ({column.null_count}); {if_missing}")

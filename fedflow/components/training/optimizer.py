@@ -26,6 +26,11 @@ def initial_weights(init: InitParam, size: int, seed: int, *, stream: int = 0) -
     return np.full(size, {"zeros": 0.0, "ones": 1.0, "const": init.init_const}[init.init_method], np.float64)
 
 
+def learning_rate(parameters: LinearParameters, time: int) -> float:
+    slowdown = 1 + parameters.decay * time
+    return parameters.learning_rate / (math.sqrt(slowdown) if parameters.decay_sqrt else slowdown)
+
+
 class Optimizer:
     def __init__(self, parameters: LinearParameters, size: int, *, intercept: bool) -> None:
         self._parameters = parameters
@@ -43,8 +48,7 @@ class Optimizer:
         batches in horizontal ones.
         """
         parameters = self._parameters
-        slowdown = 1 + parameters.decay * time
-        rate = parameters.learning_rate / (math.sqrt(slowdown) if parameters.decay_sqrt else slowdown)
+        rate = learning_rate(parameters, time)
         if parameters.penalty == "L2":
             gradient = gradient + self._alpha * weights
         self.steps += 1

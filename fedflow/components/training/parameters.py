@@ -1,15 +1,13 @@
-"""FATE's parameters for linear models, and the groups that other models share with them."""
+"""FATE's parameters for every learner, and those that the linear models add."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from fedflow.components.training.supervision import CallbackParam, CrossValidationParam, ValidationParam
+from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Parameters, unsupported
-
-_NO_VALIDATION = unsupported(
-    "validation during training", "remove this parameter: validate_data is scored once, after the last epoch"
-)
-_NO_EARLY_STOPPING = unsupported("early stopping on validation scores", "use early_stop and tol")
 
 
 class InitParam(NullMeansDefault):
@@ -28,19 +26,6 @@ class EncryptParam(NullMeansDefault):
 
 class PredictParam(NullMeansDefault):
     threshold: float = Field(0.5, ge=0, le=1, description="A row that scores above this is predicted as class 1.")
-
-
-class CrossValidationParam(NullMeansDefault):
-    need_cv: Annotated[bool, unsupported("cross-validation", "set need_cv to false and connect validate_data")] = Field(
-        False, description="Must be false: cross-validation is not supported."
-    )
-    n_splits: int = Field(5, description="Used only with need_cv.")
-    mode: str = Field("hetero", description="Used only with need_cv.")
-    role: str = Field("guest", description="Used only with need_cv.")
-    shuffle: bool = Field(True, description="Used only with need_cv.")
-    random_seed: int = Field(1, description="Used only with need_cv.")
-    output_fold_history: bool = Field(True, description="Used only with need_cv.")
-    history_value_type: str = Field("score", description="Used only with need_cv.")
 
 
 class StepwiseParam(NullMeansDefault):
@@ -63,44 +48,41 @@ class SqnParam(NullMeansDefault):
     random_seed: int | None = Field(None, description="Used only with the sqn optimizer.")
 
 
-class _ValidationParam(NullMeansDefault):
-    """FATE takes these both inside `callback_param` and beside it."""
+class TrainingParameters(ValidationParam, Parameters):
+    """What every learner takes."""
 
-    validation_freqs: Annotated[int | list[int] | None, _NO_VALIDATION] = Field(
-        None, description="Must be null: validation during training is not supported."
-    )
-    early_stopping_rounds: Annotated[int | None, _NO_EARLY_STOPPING] = Field(
-        None, description="Must be null: early stopping on validation scores is not supported."
-    )
-    metrics: tuple[str, ...] = Field((), description="Used only with validation_freqs.")
-    use_first_metric_only: bool = Field(False, description="Used only with early_stopping_rounds.")
+    cv_param: CrossValidationParam = Field(default_factory=CrossValidationParam, description="Cross-validation.")
+    callback_param: CallbackParam = Field(default_factory=CallbackParam, description="What runs between epochs.")
 
+    @property
+    def validation(self) -> ValidationParam:
+        """The settings in force. As in FATE, those in `callback_param` validate only if a callback asks for it."""
+        inner = self.callback_param
+        names = ValidationParam.model_fields if inner.asks_to_validate else ("metrics", "use_first_metric_only")
+        return ValidationParam.model_construct(
+            **{name: getattr(self, name) for name in ValidationParam.model_fields}
+            | {name: value for name in names if (value := getattr(inner, name))}
+        )
 
-class CallbackParam(_ValidationParam):
-    callbacks: tuple[str, ...] = Field(
-        (), description="Only ModelCheckpoint is accepted: it keeps models along the way."
-    )
-    save_freq: int = Field(1, ge=1, description="With ModelCheckpoint, the epochs between kept models.")
-
-    @field_validator("save_freq", mode="before")
-    @classmethod
-    def _spell_every_epoch(cls, frequency: Any) -> Any:
-        return 1 if frequency == "epoch" else frequency
-
-    def keeps(self, count: int) -> bool:
-        """Whether a model is kept at this count of epochs."""
-        return bool(self.callbacks) and count % self.save_freq == 0
-
-    @field_validator("callbacks")
-    @classmethod
-    def _only_checkpoints(cls, callbacks: tuple[str, ...]) -> tuple[str, ...]:
-        for name in callbacks:
-            if name.lower() != "modelcheckpoint":
-                raise ValueError(f"the callback {name} is not supported; remove it, and stop with early_stop and tol")
-        return callbacks
+    def notes(self) -> Iterator[Remark]:
+        inner = self.callback_param
+        yield from self.chart_notes("")
+        yield from inner.chart_notes("callback_param.")
+        for name in ValidationParam.model_fields:
+            outside, inside, used = (getattr(group, name) for group in (self, inner, self.validation))
+            if outside and outside != used:
+                yield Remark(name, f"callback_param.{name} is used instead")
+            if inside and inside != used:
+                yield Remark(f"callback_param.{name}", "has no effect without EarlyStopping or PerformanceEvaluate")
+        if inner.asks_to_keep and self.cv_param.need_cv:
+            yield Remark("callback_param.callbacks", "cross-validation keeps no models")
 
 
-class LinearParameters(_ValidationParam, Parameters):
+class ClassifierParameters(TrainingParameters):
+    predict_param: PredictParam = Field(default_factory=PredictParam, description="How a score becomes a class.")
+
+
+class LinearParameters(TrainingParameters):
     """A subclass says in its own notes what serves `encrypt_param` and `floating_point_precision`."""
 
     penalty: Literal["L1", "L2", "NONE"] = Field("L2", description="The penalty on weights other than the intercept.")
@@ -122,9 +104,7 @@ class LinearParameters(_ValidationParam, Parameters):
     floating_point_precision: int = Field(
         23, ge=0, le=64, description="FATE's bits after the binary point. The module uses its own, with a note."
     )
-    cv_param: CrossValidationParam = Field(default_factory=CrossValidationParam, description="Cross-validation.")
     stepwise_param: StepwiseParam = Field(default_factory=StepwiseParam, description="Stepwise selection.")
-    callback_param: CallbackParam = Field(default_factory=CallbackParam, description="What runs between epochs.")
 
     @field_validator("penalty", mode="before")
     @classmethod
@@ -147,18 +127,23 @@ class LinearParameters(_ValidationParam, Parameters):
         return size
 
 
-class LogisticParameters(LinearParameters):
+class LogisticParameters(LinearParameters, ClassifierParameters):
     optimizer: Literal["sgd", "rmsprop", "adam", "adagrad", "nesterov_momentum_sgd"] = Field(
         "rmsprop", description="How a gradient becomes a step."
     )
-    predict_param: PredictParam = Field(default_factory=PredictParam, description="How a score becomes a class.")
     multi_class: Annotated[Literal["ovr"], LOWER_CASE] = Field(
-        "ovr", description="Has no effect on two classes. A label with more is refused."
+        "ovr", description="With more than two classes, one model is trained for each against the rest."
     )
 
 
 # What steers the training loop, and so must be equal on all members.
+TRAINING_AGREED = (
+    *(f"cv_param.{name}" for name in ("need_cv", "n_splits", "shuffle", "random_seed")),
+    *ValidationParam.model_fields,
+    *(f"callback_param.{name}" for name in CallbackParam.model_fields),
+)
 AGREED = (
+    *TRAINING_AGREED,
     "penalty",
     "alpha",
     "optimizer",
@@ -170,6 +155,4 @@ AGREED = (
     "early_stop",
     "tol",
     "init_param.fit_intercept",
-    "callback_param.callbacks",
-    "callback_param.save_freq",
 )

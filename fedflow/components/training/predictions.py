@@ -1,11 +1,14 @@
 """The table that a model writes, and Evaluation reads."""
 
+import json
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from fedflow.components.training.labels import Classes
 from fedflow.components.training.matrix import Floats
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
@@ -24,23 +27,41 @@ def sigmoid(margins: Floats) -> Floats:
     return probabilities
 
 
-def binary_predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats], threshold: float) -> Table:
-    """One row for each row of `tables`, given its probability of class 1. Both are keyed by split."""
+def predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats], classes: Classes, threshold: float) -> Table:
+    """One row for each row of `tables`, given a learner's scores. Both are keyed by split."""
     id_column = next(iter(tables.values())).id_column
     names = ["id" if id_column in _COLUMNS else id_column, *_COLUMNS]
     parts = []
     for split, table in tables.items():
-        score = scores[split]
-        zero, one = (pa.array(probability).cast(pa.string()) for probability in (1 - score, score))
-        columns = [
-            table.ids,
-            table.rows.column(table.label) if table.label else pa.nulls(len(table), pa.int64()),
-            pa.array((score > threshold).astype(np.int64)),
-            pa.array(score),
-            pc.binary_join_element_wise('{"0": ', zero, ', "1": ', one, "}", ""),
-            pa.repeat(split, len(table)),
-        ]
+        result, score, detail = _outcome(scores[split], classes, threshold)
+        label = table.rows.column(table.label) if table.label else pa.nulls(len(table), result.type)
+        columns = [table.ids, label, result, pa.array(score), _as_json(detail), pa.repeat(split, len(table))]
         parts.append(pa.Table.from_arrays(columns, names))
-    if len({part.schema.field("label").type for part in parts}) > 1:
-        parts = [part.set_column(1, "label", part.column(1).cast(pa.float64())) for part in parts]
+    if len(types := {part.schema.field("label").type for part in parts}) > 1:
+        numeric = all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types)
+        shared = pa.float64() if numeric else pa.string()
+        parts = [part.set_column(1, "label", part.column(1).cast(shared)) for part in parts]
     return Table(pa.concat_tables(parts), label="label")
+
+
+def predicted_positions(scores: Floats, threshold: float) -> NDArray[np.int64]:
+    return np.asarray(scores > threshold if scores.ndim == 1 else scores.argmax(axis=1), np.int64)
+
+
+def _outcome(scores: Floats, classes: Classes, threshold: float) -> tuple[pa.Array, Floats, dict[str, Floats]]:
+    if not classes:
+        return pa.array(scores), scores, {"label": scores}
+    result = pa.array(classes).take(predicted_positions(scores, threshold))
+    score, by_class = (scores, [1 - scores, scores]) if scores.ndim == 1 else (scores.max(axis=1), list(scores.T))
+    return result, score, dict(zip(map(str, classes), by_class, strict=True))
+
+
+def _as_json(columns: Mapping[str, Floats]) -> pa.Array:
+    pieces = []
+    for name, values in columns.items():
+        pieces += [f"{', ' if pieces else '{'}{json.dumps(name)}: ", pa.array(values).cast(pa.string())]
+    return pc.binary_join_element_wise(*pieces, "}", "")
+
+
+def binary_predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats], threshold: float) -> Table:
+    return predictions(tables, scores, [0, 1], threshold)

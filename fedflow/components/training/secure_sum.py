@@ -37,15 +37,7 @@ class SecureSum:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        key = MaskKey()
-        if context.member == context.guest:
-            keys = [key.public, *(context.receive(host, "mask_key") for host in context.hosts)]
-            self._masks = _masks(context, key, keys)
-            for host in context.hosts:
-                context.send(host, "mask_keys", keys)
-        else:
-            context.send(context.guest, "mask_key", key.public)
-            self._masks = _masks(context, key, context.receive(context.guest, "mask_keys"))
+        self._masks = exchange_masks(context)
 
     def add(self, values: Floats) -> Sum:
         """Raises OverflowError, having sent nothing, if a value is too large or is not a number."""
@@ -67,6 +59,19 @@ class SecureSum:
             case [values, bool(checkpoint_due)]:
                 return Sum(_vector(values, np.float64, len(own), context.guest), checkpoint_due)
         raise TaskError("bad_message", f"{context.guest} did not send a sum")
+
+
+def exchange_masks(context: Context) -> Masks:
+    """Step 1, which every member takes."""
+    key = MaskKey()
+    if context.member != context.guest:
+        context.send(context.guest, "mask_key", key.public)
+        return _masks(context, key, context.receive(context.guest, "mask_keys"))
+    keys = [key.public, *(context.receive(host, "mask_key") for host in context.hosts)]
+    masks = _masks(context, key, keys)
+    for host in context.hosts:
+        context.send(host, "mask_keys", keys)
+    return masks
 
 
 def _masks(context: Context, own: MaskKey, keys: Any) -> Masks:

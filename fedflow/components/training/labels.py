@@ -1,0 +1,106 @@
+"""A label's classes, and how the members come to agree on them.
+
+Vertical hosts learn only how many there are. In horizontal training the guest names its classes, each host names
+those of its own that the guest lacks, and the guest sends everyone the whole list.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedflow.components.training.matrix import Floats, numbers
+from fedflow.runtime.context import Context
+from fedflow.runtime.table import Table
+from fedflow.spec.causes import TaskError
+from fedflow.spec.members import Member
+
+Classes = list[int | str]  # in rising order; of two, the second is the positive one; none for regression
+MAX_CLASSES = 100
+
+
+def target_of(table: Table, classes: Classes) -> Floats:
+    """Each row's class as a position, which is -1 for an unknown class; or without classes, its value."""
+    name = _label(table)
+    if not classes:
+        return numbers(table, name, "leave those rows out")
+    positions = pc.index_in(table.rows.column(name).cast(pa.string()), pa.array(map(str, classes), pa.string()))
+    return np.asarray(positions.fill_null(-1).to_numpy(), np.float64)
+
+
+def own_classes(table: Table) -> Classes:
+    name = _label(table)
+    found = pc.unique(table.rows.column(name))
+    if len(found) > MAX_CLASSES:
+        detail = f"the label {name!r} has {len(found)} different values, and a classifier takes at most {MAX_CLASSES}"
+        raise TaskError("bad_input", f"{detail}; group them, or use a regression")
+    values = found.to_pylist()
+    if not all(isinstance(value, str) or (abs(value) < 1e9 and value == int(value)) for value in values):
+        detail = f"the classes in {name!r} must be text, or whole numbers of up to 9 digits"
+        raise TaskError("bad_input", f"{detail}; for other numbers use a regression")
+    return sorted(value if isinstance(value, str) else int(value) for value in values)
+
+
+def completed(classes: Classes) -> Classes:
+    """Rows that are all 0, or all 1, still have those two classes."""
+    if classes in ([0], [1]):
+        return [0, 1]
+    if len(classes) < 2:
+        raise TaskError("bad_input", "every row has the same label; a classifier needs two classes or more")
+    return classes
+
+
+def count_classes(context: Context, classes: Classes) -> int:
+    """Tell the vertical hosts, who pass no classes, how many the guest has."""
+    if context.member == context.guest:
+        for host in context.hosts:
+            context.send(host, "class_count", len(classes))
+        return len(classes)
+    count = context.receive(context.guest, "class_count")
+    if not isinstance(count, int) or not 2 <= count <= MAX_CLASSES:
+        raise TaskError("bad_message", f"{context.guest} did not send a number of classes")
+    return count
+
+
+def pool_classes(context: Context, own: Classes) -> Classes:
+    """The classes of all horizontal members."""
+    if context.member != context.guest:
+        known = _receive(context, context.guest, "classes")
+        _merged([*known, *own])  # a label of the wrong type should not leave this site
+        context.send(context.guest, "more_classes", [value for value in own if value not in known])
+        pooled = _receive(context, context.guest, "classes")
+        if not set(own) <= set(pooled):
+            raise TaskError("bad_message", f"{context.guest} left out classes that {context.member} has")
+        return pooled
+    for host in context.hosts:
+        context.send(host, "classes", own)
+    pooled = _merged([*own, *(value for host in context.hosts for value in _receive(context, host, "more_classes"))])
+    for host in context.hosts:
+        context.send(host, "classes", pooled)
+    return pooled
+
+
+def _merged(classes: Iterable[Any]) -> Classes:
+    distinct = set(classes)
+    if len(set(map(type, distinct))) > 1:
+        raise TaskError("bad_input", "some members' labels are text and others' are numbers; set the same label_type")
+    if len(distinct) > MAX_CLASSES:
+        raise TaskError("bad_input", f"the members have over {MAX_CLASSES} classes between them")
+    return sorted(distinct)
+
+
+def _receive(context: Context, sender: Member, kind: str) -> Classes:
+    sent = context.receive(sender, kind)
+    if not isinstance(sent, list) or len(sent) > MAX_CLASSES or not all(type(value) in (int, str) for value in sent):
+        raise TaskError("bad_message", f"{sender} did not send a list of classes")
+    return sent
+
+
+def _label(table: Table) -> str:
+    if table.label is None:
+        raise TaskError("bad_input", "the table has no label; set with_label and label_name in DataTransform")
+    if missing := table.rows.column(table.label).null_count:
+        raise TaskError("bad_input", f"the column {table.label!r} has missing values ({missing}); leave those rows out")
+    return table.label
