@@ -10,6 +10,7 @@ from fedflow.api.routing import Download, Paging, RawBody, route
 from fedflow.services import model_shares, model_transfer, models
 from fedflow.services.arguments import Arguments, Label, check
 from fedflow.services.site import Site
+from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.store import jobs, model_tags, trained
 
@@ -33,7 +34,7 @@ class ModelFilter(Paging):
 
 class WeightsChoice(Arguments):
     component: str | None = Field(None, description="Needed if the job trained several horizontal models.")
-    format: Literal["csv", "json"] = "csv"
+    format: Literal["csv", "json", "npz"] = Field("csv", description="A model that is made of arrays needs npz.")
 
 
 @route("GET", "models", needs="viewer")
@@ -68,13 +69,23 @@ def import_model(site: Site, body: RawBody) -> tuple[model_views.ImportedModel, 
 
 
 @route(
-    "GET", "models/<version>/weights", media_types=("text/csv", "application/json"), needs="submitter", shows="download"
+    "GET",
+    "models/<version>/weights",
+    media_types=("text/csv", "application/json", "application/zip"),
+    needs="submitter",
+    shows="download",
 )
 def download_weights(site: Site, version: str, query: WeightsChoice) -> Download:
-    """Download a horizontal model's weights, as one table."""
+    """Download a horizontal model's weights, as one table or as arrays."""
     job = model_shares.get(site, version).job
     piece, grid = model_shares.weights(site, job, query.component)
     name = f"{job.id}_{piece.component}_weights.{query.format}"
+    if piece.path.suffix == model_file.NPZ:
+        if query.format != "npz":
+            raise Invalid(f"The weights of {piece.component} are arrays. Save them as npz, such as weights.npz.")
+        return Download(name, "application/zip", [model_file.only_arrays(piece.read())])
+    if query.format == "npz":
+        raise Invalid(f"The weights of {piece.component} are a table. Save them as csv or json.")
     if query.format == "csv":
         from fedflow.store import export  # it loads pyarrow, which an idle site does without
 

@@ -85,6 +85,7 @@ def job_detail(site: Site, job: Job) -> views.Job:
         components=[_component(job, component) for component in job.plan.components],
         tables=list(_tables(site, job)),
         remarks=list(job.status.remarks),
+        dropped=[view for cause in job.status.dropped if (view := _cause(site, job, cause))],
     )
 
 

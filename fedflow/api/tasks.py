@@ -1,7 +1,5 @@
 """Routes for a job's tasks: their logs, metrics and outputs."""
 
-import json
-
 from pydantic import Field
 
 from fedflow.api import presenting, views
@@ -10,6 +8,7 @@ from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
 from fedflow.services import archives, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
+from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid
 from fedflow.spec.members import Role
 from fedflow.store import jobs
@@ -109,7 +108,7 @@ def get_output(
     """Show a local task's model, or some rows of its table."""
     output, path = tasks.output(site, query.find(site, job_id, component), name)
     if output.kind == "model":
-        return views.ModelOutput(model=json.loads(path.read_bytes()))
+        return views.ModelOutput(model=model_file.document(path.read_bytes()))
     columns, rows = tables.preview(path, query.offset, query.limit)
     return views.TableOutput(columns=columns, rows=rows, total=output.rows or 0)
 
@@ -117,16 +116,17 @@ def get_output(
 @route(
     "GET",
     f"{_TASK}/outputs/<name>/download",
-    media_types=(*MEDIA_TYPES.values(), "application/json"),
+    media_types=(*MEDIA_TYPES.values(), "application/json", "application/zip"),
     needs="submitter",
     shows="download",
 )
 def download_output(site: Site, job_id: str, component: str, name: str, query: OutputFormat) -> Download:
-    """Download a local task's table, or its model as JSON."""
+    """Download a local task's table, or its model: as JSON, or as npz if it has arrays."""
     output, path = tasks.output(site, query.find(site, job_id, component), name)
     stem = f"{job_id}_{component}_{name}"
     if output.kind == "table":
         return table_file(path, stem, query)
+    kind, media_type = ("npz", "application/zip") if path.suffix == model_file.NPZ else ("JSON", "application/json")
     if "format" in query.model_fields_set:
-        raise Invalid(f"The output {name} is a model, which comes as JSON. Leave out `format`.")
-    return Download(f"{stem}.json", "application/json", path)
+        raise Invalid(f"The output {name} is a model, which comes as {kind}. Leave out `format`.")
+    return Download(f"{stem}{path.suffix}", media_type, path)

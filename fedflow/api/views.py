@@ -166,6 +166,7 @@ class Job(JobSummary):
     components: list[JobComponent]
     tables: list[JobTable]
     remarks: list[str] = Field(description="What `on_success` did.")
+    dropped: list[Cause] = Field(description="The parties that the job went on without, and why.")
 
 
 class Stopped(View):

@@ -97,11 +97,12 @@ def import_model(path: Path) -> None:
 def weights(version: str, component: str | None, path: Path | None, force: bool) -> None:
     """Save a horizontal model's weights.
 
-    The file is `weights_JOB.csv` by default. One whose name ends in `.json` is written as JSON.
+    The file is `weights_JOB.csv` by default. One whose name ends in `.json` is written as JSON. A FedAvg
+    model's weights are arrays, and need a name that ends in `.npz`.
     """
     job_id = connect().get("models", version)["job_id"]
     path = path or Path(f"weights_{job_id}.csv")
-    kind = "json" if path.suffix.lower() == ".json" else "csv"
+    kind = {".json": "json", ".npz": "npz"}.get(path.suffix.lower(), "csv")
     _save((job_id, "weights"), {"component": component, "format": kind}, path, force)
 
 

@@ -48,6 +48,8 @@ def explanation(job: Json) -> list[tuple[str, str]]:
         place = f"{cause['role'] or 'party'} {cause['party_id']}"
         place = f"{cause['component']} on {place}" if cause["component"] else place
         lines += [("Cause", f"{place}: {cause['message']}"), ("Advice", cause["advice"])]
+    for cause in job.get("dropped", ()):
+        lines.append(("Dropped", f"party {cause['party_id']}, in {cause['component']}: {cause['message']}"))
     return lines
 
 

@@ -15,6 +15,7 @@ from fedflow.compat.tasks import output_tables, parameters
 from fedflow.services import reads, shown, tables, tasks
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
+from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound
 from fedflow.spec.job import Output
 from fedflow.spec.members import Role
@@ -102,7 +103,7 @@ def output_model(site: Site) -> Response:
     found = _outputs(site, task, "model", "read")
     if not found:
         return envelope.success("no data", data={})
-    model = json.loads(found[0][1].read_bytes())
+    model = model_file.document(found[0][1].read_bytes())
     is_linear = task.component.module in ("HeteroLR", "HomoLR")
     meta = {"module_name": task.component.module, "meta_data": tasks.parameters(site, task)}
     return envelope.success(data=_linear_model(site, task, model) if is_linear else model, meta=meta)

@@ -12,6 +12,7 @@ import signal
 import sys
 from contextlib import suppress
 from functools import cache, partial
+from pkgutil import resolve_name
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,6 +62,8 @@ def _load(name: str) -> None:
         module.parameters.model_rebuild()
         for reference in module.roles.values():
             load_function(reference)
+        for reference in module.preloads:
+            resolve_name(reference)
     gc.freeze()
 
 

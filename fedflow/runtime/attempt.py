@@ -13,7 +13,7 @@ from typing import Any
 
 from fedflow import doorbell
 from fedflow.home import publish
-from fedflow.runtime import wire
+from fedflow.runtime import models, wire
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import Batch, Consulted, Context, Value
 from fedflow.runtime.kept import Kept
@@ -22,6 +22,7 @@ from fedflow.runtime.workers import map_in_forks
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Output, Score, Traffic
 from fedflow.spec.members import Member
+from fedflow.spec.model_file import NPZ
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Json
 from fedflow.spec.results import Point, Result, Scores
@@ -55,11 +56,11 @@ class AttemptContext(Context):
 
     def read_model(self) -> Json | None:
         path = self._assignment.model
-        return None if path is None else dict(json.loads((self._home.root / path).read_bytes()))
+        return None if path is None else models.read((self._home.root / path).read_bytes())
 
     def read_consulted(self) -> list[Consulted]:
         return [
-            Consulted(component, module, json.loads((self._home.root / path).read_bytes()))
+            Consulted(component, module, models.read((self._home.root / path).read_bytes()))
             for component, module, path in self._assignment.consulted
         ]
 
@@ -91,13 +92,12 @@ class AttemptContext(Context):
 
     def write_model(self, model: Json) -> None:
         if name := self._assignment.model_output:
-            path = self._home.output_model(self._key)
-            _write_json(path, model)
+            path = _write_model(self._home.output_model(self._key), model)
             self._add(Output(name, "model", self._relative(path)))
 
     def keep_model(self, step: int, model: Json) -> None:
         kept = Kept.of(self._home, self._key, self._assignment.first_attempt)
-        _write_json(kept.path(step), model)
+        _write_model(kept.path(step), model)
         kept.trim(step)
 
     def summarize(self, summary: Json) -> None:
@@ -200,6 +200,13 @@ class AttemptContext(Context):
 
     def _checkpoint(self, step: int) -> Path:
         return self._checkpoints / f"{step:d}.checkpoint"
+
+
+def _write_model(path: Path, model: Json) -> Path:
+    path = path.with_suffix(NPZ) if models.has_arrays(model) else path
+    with publish(path) as file:
+        models.write(model, file)
+    return path
 
 
 def _write_json(path: Path, value: Json) -> None:

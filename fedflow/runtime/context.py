@@ -85,7 +85,10 @@ class Context(ABC):
 
     @abstractmethod
     def write_model(self, model: Json) -> None:
-        """Write this member's share of the model: JSON, with finite numbers only."""
+        """Write this member's share of the model: JSON, with finite numbers only.
+
+        Its key `arrays` may hold NumPy arrays by name, which are stored as they are.
+        """
 
     @abstractmethod
     def keep_model(self, step: int, model: Json) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedflow.home import AttemptKey, Home
+from fedflow.spec.model_file import NPZ
 
 MOST_KEPT = 100  # for each task; the newest stay
 
@@ -20,14 +21,15 @@ class Kept:
         return cls(home.output_model(key).parent, first_attempt)
 
     def path(self, step: int) -> Path:
-        return self.folder / f"checkpoint-{self.first_attempt}-{step:d}.json"
+        plain = self.folder / f"checkpoint-{self.first_attempt}-{step:d}.json"
+        return plain.with_suffix(NPZ) if plain.with_suffix(NPZ).exists() else plain
 
     def steps(self) -> list[int]:
-        paths = self.folder.glob(f"checkpoint-{self.first_attempt}-*.json")
+        paths = self.folder.glob(f"checkpoint-{self.first_attempt}-*")
         return sorted(int(path.stem.rpartition("-")[2]) for path in paths)
 
     def of_any_run(self) -> bool:
-        return any(self.folder.glob("checkpoint-*.json"))
+        return any(self.folder.glob("checkpoint-*"))
 
     def trim(self, newest: int) -> None:
         """Drop the oldest, and any later steps, which an abandoned attempt left."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from fedflow.runtime import wire
+from fedflow.runtime import models, wire
 from fedflow.runtime.context import Consulted, Context, load_function
 from fedflow.runtime.table import Table, write_parquet
 from fedflow.spec.causes import TaskError
@@ -99,6 +99,12 @@ def run_in_memory(
     return Run({context.member: context.produced for context in contexts}, post.transcript)
 
 
+def _as_stored(model: Json) -> Json:
+    file = io.BytesIO()
+    models.write(model, file)
+    return models.read(file.getvalue())
+
+
 class _Post:
     def __init__(self, members: int) -> None:
         self.transcript: list[Sent] = []
@@ -167,10 +173,10 @@ class _MemoryContext(Context):
         self.write(self.read(name))
 
     def write_model(self, model: Json) -> None:
-        self.produced.model = json.loads(json.dumps(model, allow_nan=False))
+        self.produced.model = _as_stored(model)
 
     def keep_model(self, step: int, model: Json) -> None:
-        self.produced.kept[step] = json.loads(json.dumps(model, allow_nan=False))
+        self.produced.kept[step] = _as_stored(model)
 
     def summarize(self, summary: Json) -> None:
         self.produced.summary = json.loads(json.dumps(summary, allow_nan=False))

@@ -26,7 +26,7 @@ _OFFER_SECONDS = 2.0  # for a job that has just become ready to be asked for, be
 
 def reservations(job: Job) -> dict[int, Reservation]:
     """At the coordinator: each site's reservation, in the order in which they are taken."""
-    found = {party: follower.reservation for party, follower in job.status.followers.items()}
+    found = {party: follower.reservation for party, follower in job.present_followers.items()}
     return dict(sorted({**found, job.own_party: job.status.reservation}.items()))
 
 
@@ -107,7 +107,7 @@ def give_way(jobs: Sequence[Job], reachable: Collection[int], unrenewed: Collect
         return bool(waiting) and all(waiting) and not job.status.reservation.asked and job.status.outcome is None
 
     def wants_slots(job: Job) -> bool:
-        own, others = job.status.reservation, job.status.followers if job.coordinating else [job.coordinator]
+        own, others = job.status.reservation, job.present_followers if job.coordinating else [job.coordinator]
         blocked = not own.held and (own.asked or not own.ready)
         free_to_go = job.status.outcome is None and not (job.gates or own.barred or own.capped or job.id in unrenewed)
         return blocked and free_to_go and all(party in reachable for party in others)
@@ -176,15 +176,15 @@ def _need(job: Job, slots: int) -> int:
 
 
 def _ask(job: Job, reachable: Collection[int], its_turn: bool) -> Job:
-    status, sites = job.status, reservations(job)
+    status, sites, present = job.status, reservations(job), job.present_followers
     alive = status.outcome is None and not gates.is_aside(job)
-    go = its_turn and all(p in reachable for p in status.followers) and all(r.ready for r in sites.values())
+    go = its_turn and all(p in reachable for p in present) and all(r.ready for r in sites.values())
     for party, reservation in sites.items():
         if reservation.asked != go:
             sites[party] = replace(reservation, asked=go)
         go = go and reservation.held
     followers = {
         party: replace(follower, told=follower.told or (alive and party in reachable), reservation=sites[party])
-        for party, follower in status.followers.items()
+        for party, follower in present.items()
     }
-    return with_status(job, reservation=sites[job.own_party], followers=followers)
+    return with_status(job, reservation=sites[job.own_party], followers=status.followers | followers)

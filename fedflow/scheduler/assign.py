@@ -34,7 +34,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         attempt=attempt.number,
         module=component.module,
         parameters=part.parameters or {},
-        members=component.runners,
+        members=job.runners(component),
         inputs=inputs,
         columns=allowed_columns(db, job, version) if version else None,
         model=_model(db, home, job, component.model, member),

@@ -45,7 +45,8 @@ def record_traffic(job: Job, attempt: Attempt, traffic: Traffic | None) -> Job:
 
 def _is_ordered(job: Job, attempt: Attempt) -> bool:
     step = job.status.steps[attempt.component]
-    return job.status.outcome is None and attempt.number == step.attempt and not step.state.ended
+    current = attempt.number == step.attempt and not step.state.ended
+    return current and job.status.outcome is None and attempt.member.party not in job.dropped
 
 
 def _with(job: Job, attempt: Attempt) -> Job:
@@ -74,7 +75,7 @@ def _follow(job: Job, attempt: Attempt, now: float) -> Attempt:
     if not job.hosts(member.party):
         follower = job.status.followers[member.party]
         will_not_report = job.status.outcome is not None and (follower.closed or not follower.told)
-        return _end(attempt, State.CANCELED, now) if will_not_report else attempt
+        return _end(attempt, State.CANCELED, now) if will_not_report or member.party in job.dropped else attempt
     if attempt.state is not State.WAITING:
         return attempt
     if not is_wanted(job, attempt):

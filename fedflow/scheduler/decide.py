@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fedflow.scheduler import admission, attempts, gates, steps
+from fedflow.scheduler import admission, attempts, dropouts, gates, steps
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Job, halt, with_status
 from fedflow.spec.states import State
@@ -47,6 +47,8 @@ def _notice(job: Job, world: World) -> Job:
         job = with_status(job, boot=world.boot)
     if (world.now if job.status.paused is None else job.status.paused) >= job.status.deadline:
         job = halt(job, State.TIMEOUT, Cause("timeout", job.own_party))
+    if job.coordinating:
+        job = dropouts.after_absence(job, world.reachable, world.now)
     return admission.expire(job) if job.id in world.unrenewed else job
 
 

@@ -5,6 +5,7 @@ The sentences hold only settings and what the job's initiator sent, so a dry run
 
 from collections.abc import Iterator, Mapping
 
+from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.findings import unknown
 from fedflow.spec.flows import contributors, flows
@@ -55,6 +56,13 @@ def cautions(settings: Settings, modules: Mapping[str, Module], job: Job) -> Ite
         )
 
 
+def check_remaining(settings: Settings, module: Module, job: Job, component: Component) -> None:
+    """Before each attempt, since the coordinator may have dropped parties after this site took the job."""
+    count = len({member.party for member in job.runners(component)})
+    if count < settings.min_contributors and any(flow.message.summed for flow in flows(component, module, job.party)):
+        raise TaskError("policy", f"min_contributors is {settings.min_contributors}, and {count} parties are left")
+
+
 def _run_here(modules: Mapping[str, Module], job: Job) -> Iterator[tuple[Component, Module]]:
     for component in job.plan.components:
         if any(job.hosts(member.party) for member in component.runners):
@@ -68,6 +76,12 @@ def _of_messages(settings: Settings, job: Job, component: Component, module: Mod
             component=component.name,
             message=f"forbidden_messages lists {', '.join(kinds)}, which {module.name} would send",
             fix="Leave the component out, choose parameters that do not send it, or ask the site's owner.",
+        )
+    if any(message.unmasked for message in sent) and settings.min_contributors > 2:
+        yield Problem(
+            component=component.name,
+            message=f"min_contributors is {settings.min_contributors}, and the site's values would go unmasked",
+            fix="Turn secure aggregation on, or ask the site's owner.",
         )
     if any(message.summed for message in sent) and (count := contributors(component)) < settings.min_contributors:
         yield Problem(

@@ -27,6 +27,8 @@ Gates = Annotated[tuple[Name, ...], Field(max_length=16)]
 OpenState = Literal["waiting", "running", "suspended"]
 _OPEN_STATES: dict[State, OpenState] = {State(name): name for name in get_args(OpenState)}
 
+_WITHDRAWALS = ("stopped", "revoked", "erased")  # a dropped party's rows are still in the model, so these end the job
+
 
 class Notice(Record):
     """A cause, without its details."""
@@ -64,6 +66,7 @@ class Snapshot(Record):
     gates: Gates = ()
     steps: dict[Name, Order] = Field(max_length=limits.MAX_COMPONENTS)
     ending: Ending | None = None
+    dropped: tuple[Notice, ...] = Field((), max_length=limits.MAX_PARTIES)
     # Only until the site has answered:
     introduces: bool = False
     documents: Json | None = None
@@ -137,6 +140,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             gates=tuple(sorted(job.gates)),
             steps={name: _order(step) for name, step in status.steps.items()},
             ending=_ending(status.outcome),
+            dropped=tuple(map(_notice, status.dropped)),
             introduces=follower.heard is None,
         )
         for party, follower in status.followers.items()
@@ -178,6 +182,7 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
         heard=snapshot.stamp,
         steps={name: _step(order) for name, order in snapshot.steps.items()},
         told_gates=frozenset(snapshot.gates),
+        dropped=tuple(_with_own_detail(job, notice) for notice in snapshot.dropped),
         reservation=replace(status.reservation, asked=snapshot.asked),
     )
     if snapshot.started and status.started is None:
@@ -187,7 +192,8 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
     elif snapshot.state and is_legal(status.state, State(snapshot.state)):
         job = with_status(job, state=State(snapshot.state))
     if snapshot.ending:
-        outcome = Outcome(State(snapshot.ending.state), _with_own_detail(job, snapshot.ending.notice), force)
+        notice = snapshot.ending.notice
+        outcome = Outcome(State(snapshot.ending.state), notice and _with_own_detail(job, notice), force)
         job = with_status(job, outcome=outcome, confirmed=True)
     return job
 
@@ -206,13 +212,16 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
     )
     rebooted = follower.boot not in (None, report.boot)
     follower = replace(follower, heard=report.stamp, reservation=reservation, closed=report.closed, boot=report.boot)
-    follower = replace(follower, gates=frozenset(report.gates))
+    follower = replace(follower, gates=frozenset(() if party in job.dropped else report.gates))
     job = with_status(job, followers={**job.status.followers, party: follower})
 
     told = {(p.component, Member(p.role, party), p.number): p for p in report.attempts}
     attempts = tuple(_merge(a, told[a.key], now) if a.key in told else a for a in job.attempts)
     job = job if attempts == job.attempts else replace(job, attempts=attempts)
 
+    code = report.ending.notice.code if report.ending and report.ending.notice else None
+    if party in job.dropped and code not in _WITHDRAWALS:
+        return job
     if report.ending and report.ending.state != "success":
         notice = report.ending.notice or Notice(code="refused", party=party)
         reason = printable(report.reason) if report.reason and notice.code == "rejected" else None
@@ -272,15 +281,16 @@ def _progress(attempt: Attempt) -> Progress:
 def _ending(outcome: Outcome | None) -> Ending | None:
     if outcome is None:
         return None
-    cause = outcome.cause
-    notice = cause and Notice(code=cause.code, party=cause.party, role=cause.role, component=cause.component)
+    notice = outcome.cause and _notice(outcome.cause)
     return Ending.model_validate({"state": outcome.state.value, "notice": notice, "force": outcome.force})
 
 
-def _with_own_detail(job: Job, notice: Notice | None) -> Cause | None:
+def _notice(cause: Cause) -> Notice:
+    return Notice(code=cause.code, party=cause.party, role=cause.role, component=cause.component)
+
+
+def _with_own_detail(job: Job, notice: Notice) -> Cause:
     """When the job failed here, this site knows more than the coordinator can tell it."""
-    if notice is None:
-        return None
     bare = Cause(notice.code, notice.party, notice.role, notice.component)
     known = [job.status.outcome and job.status.outcome.cause, *(a.cause for a in reversed(job.attempts))]
     return next((cause for cause in known if cause and replace(cause, detail=None, reason=None) == bare), bare)

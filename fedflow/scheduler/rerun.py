@@ -10,9 +10,15 @@ from fedflow.spec.states import DONE
 
 
 def afresh(job: Job, plan: Plan, named: Collection[str]) -> frozenset[str]:
-    """The components that start over: those named or changed in `plan`, and all that depend on them."""
+    """The components that start over: those named, changed in `plan` or done without a member, and all that follow."""
     changed = [new.name for new in plan.components if new != job.plan.component(new.name)]
-    return plan.downstream([*named, *changed])
+    missed = [
+        component.name
+        for component in job.plan.components
+        for member in component.runners
+        if member.party in job.dropped and (last := job.latest(component.name, member)) and last.state not in DONE
+    ]
+    return plan.downstream([*named, *changed, *missed])
 
 
 def order(job: Job, plan: Plan, named: Collection[str], now: float) -> Job:

@@ -50,6 +50,7 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
         for member in local
     ]
     whole = [__version__, job.plan.initiator, job.plan.members, definition(component, modules), inputs]
+    whole += sorted(job.dropped)
     return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
 
@@ -100,7 +101,7 @@ def take_over(
         if origin.attempt >= theirs.first_attempt or not theirs.of_any_run():
             with suppress(FileNotFoundError):
                 for step in theirs.steps():
-                    link(theirs.path(step), ours.path(step))
+                    link(theirs.path(step), ours.path(step).with_suffix(theirs.path(step).suffix))
                 exit = _link(home, attempt, key._replace(job_id=origin.job_id, attempt=origin.attempt), key)
     with publish(home.log(key), durable=False) as file:
         verb = "Could not take over" if exit.code else "Took over"
@@ -112,6 +113,7 @@ def _link(home: Home, attempt: Attempt, source: AttemptKey, key: AttemptKey) -> 
     outputs: list[Output] = []
     for output in attempt.outputs:
         target = home.output_model(key) if output.kind == "model" else home.output_table(key, output.name)
+        target = target.with_suffix((home.root / output.path).suffix)
         link(home.root / output.path, target)
         outputs.append(
             replace(output, path=str(target.relative_to(home.root)), original=output.original or output.path)

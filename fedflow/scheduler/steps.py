@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from fedflow.scheduler import deadlock
+from fedflow.scheduler import deadlock, dropouts
 from fedflow.scheduler.admission import is_admitted
 from fedflow.spec import conditions
 from fedflow.spec.causes import Cause
@@ -67,7 +67,7 @@ def _start(job: Job, component: Component, step: Step, now: float) -> Job:
         bypassed = bypassed or (component.when is not None and not conditions.holds(job, component.when))
     except conditions.Unmeasured as error:
         return _fail(job, name, step, Cause("unmeasured", job.own_party, None, name, str(error)))
-    if bypassed or not component.runners:
+    if bypassed or not job.runners(component):
         return with_step(job, name, replace(step, state=State.SKIPPED, bypassed=bypassed))
     running = sum(other.state is State.RUNNING for other in steps.values())
     gone = all(a.state.ended for a in job.attempts if a.component == name and a.number < step.attempt)
@@ -78,11 +78,12 @@ def _start(job: Job, component: Component, step: Step, now: float) -> Job:
 
 
 def _conclude(job: Job, component: Component, step: Step, now: float) -> Job:
-    current = [a for a in job.attempts if a.component == component.name and a.number == step.attempt]
+    runners = job.runners(component)
+    current = [a for a in job.attempts if a.key[::2] == (component.name, step.attempt) and a.member in runners]
     if failed := [attempt for attempt in current if attempt.state is State.FAILED]:
         cause = min(failed, key=_first_cause).cause or Cause("module_error", failed[0].member.party)
         return _after_failure(job, component, step, cause, now)
-    if {attempt.member for attempt in current if attempt.state is State.SUCCESS}.issuperset(component.runners):
+    if {attempt.member for attempt in current if attempt.state is State.SUCCESS}.issuperset(runners):
         return with_step(job, component.name, replace(step, state=State.SUCCESS))
     stuck = deadlock.find(current)
     if any(attempt.state is State.CANCELED and attempt.cause for attempt in current):
@@ -103,7 +104,7 @@ def _after_failure(job: Job, component: Component, step: Step, cause: Cause, now
     if step.retries < policy.retries:
         delay = max(policy.retry_delay, min(policy.retry_delay * 2**step.retries, LONGEST_BACK_OFF))
         return with_step(job, name, _again(step, retries=step.retries + 1, not_before=now + delay))
-    return _fail(job, name, step, cause)
+    return dropouts.after_failure(job, component, cause) or _fail(job, name, step, cause)
 
 
 def _again(step: Step, **changes: Any) -> Step:

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
-from fedflow.scheduler import attempts, on_success, prerequisites, reuse
+from fedflow.scheduler import attempts, on_success, policy, prerequisites, reuse
 from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
@@ -165,6 +165,8 @@ class Scheduler:
         try:
             if APPROVAL in job.status.gates:  # a rerun can inherit slots, and a coordinator can order what it likes
                 raise TaskError("refused", "the coordinator ordered it while the job waits for approval")
+            if job.dropped and (component := job.plan.component(attempt.component)):
+                policy.check_remaining(self.settings, self.modules[component.module], job, component)
             documents = jobs.documents(self.db, job.id)
             if not job_folders.is_whole(self.home, job.id):
                 job_folders.write(self.db, self.home, job, documents)

@@ -1,6 +1,5 @@
 """List and read the checkpoints that a training job kept at this site."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from fedflow.scheduler.assign import kept_by
 from fedflow.services import references, tasks
 from fedflow.services.site import Site
+from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show
 from fedflow.spec.ids import JOB_ID, LABEL
@@ -62,7 +62,7 @@ def read(site: Site, task: tasks.Task, step: int | None) -> tuple[Checkpoint, Js
     for checkpoint in reversed(found):
         if step in (None, checkpoint.step):
             with suppress(FileNotFoundError):
-                return checkpoint, json.loads(checkpoint.path.read_bytes())
+                return checkpoint, model_file.document(checkpoint.path.read_bytes())
     raise NotFound(f"{task.component.name} on {task.member} {why_absent([c.step for c in found], step)}.")
 
 

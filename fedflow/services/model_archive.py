@@ -1,4 +1,4 @@
-"""The file that carries a share of a model: a ZIP of JSON documents, and a manifest of their digests.
+"""The file that carries a share of a model: a ZIP of JSON documents and npz files, and a manifest of their digests.
 
 No entry is ever extracted under its own name.
 """
@@ -10,20 +10,23 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from fedflow.services.arguments import TooLarge, once_each
-from fedflow.spec import limits
+from fedflow.spec import limits, model_file
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import show
 from fedflow.spec.plan import Json
 
 FORMAT, VERSION = "fedflow-model", 1
 MANIFEST, JOB = "manifest.json", "job.json"
-MAX_BYTES = 64 * 2**20  # packed or unpacked
+MAX_BYTES = 256 * 2**20  # packed or unpacked
+_MAX_JSON_BYTES = 64 * 2**20
 _MAX_VALUES = 4_000_000
+_MAX_ARRAYS = 50_000
 _MAX_ENTRIES = limits.MAX_TASKS + 2
-_ENTRY = r"manifest\.json|job\.json|models/[a-z]+-[0-9]+/[A-Za-z0-9_-]+\.json"
+_ENTRY = r"manifest\.json|job\.json|models/[a-z]+-[0-9]+/[A-Za-z0-9_-]+\.(json|npz)"
 _FATES = r"(^|/)(define/define_meta\.yaml$|variables/data/)"
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError, OverflowError)
 
@@ -66,6 +69,21 @@ def parse(name: str, data: bytes) -> Json:
     return value
 
 
+def document_of(name: str, data: bytes) -> bytes:
+    """The JSON in one of the archive's files. An npz file must be uncompressed, so that it is as large as it looks."""
+    if not name.endswith(model_file.NPZ):
+        return data
+    with suppress(KeyError, *_UNREADABLE):
+        if model_file.has_arrays(data) and data.count(b"PK\x01\x02") <= _MAX_ARRAYS:
+            with zipfile.ZipFile(io.BytesIO(data)) as npz:
+                entries = npz.infolist()
+                if all(e.compress_type == zipfile.ZIP_STORED for e in entries) and _size(npz) <= len(data):
+                    document = npz.read(model_file.DOCUMENT)
+                    _refuse_excess([document])
+                    return document
+    raise damaged(f"{name} is not a model's npz file")
+
+
 def damaged(why: str) -> Invalid:
     return Invalid(f"The model archive is damaged or was changed: {why}. Export it again.")
 
@@ -84,7 +102,7 @@ def _checked_files(archive: zipfile.ZipFile) -> dict[str, bytes]:
                 "Submit the job's conf and DSL here to train the model again."
             )
         raise Invalid(f"That ZIP file has no {MANIFEST}, so it is no model archive. `fedflow model export` makes one.")
-    refuse_oversize(sum(entry.file_size for entry in archive.infolist()))
+    refuse_oversize(_size(archive))
     digests = _digests(_read(archive, MANIFEST))
     if strange := [name for name in names if not re.fullmatch(_ENTRY, name)]:
         raise damaged(f"it holds {show(strange[0])}, which is no name of a model's file")
@@ -97,6 +115,10 @@ def _checked_files(archive: zipfile.ZipFile) -> dict[str, bytes]:
     if changed := [name for name, data in files.items() if _digest(data) != digests[name]]:
         raise damaged(f"{changed[0]} does not have the digest that the manifest states")
     return files
+
+
+def _size(archive: zipfile.ZipFile) -> int:
+    return sum(entry.file_size for entry in archive.infolist())
 
 
 def _digests(data: bytes) -> dict[str, Any]:
@@ -124,6 +146,9 @@ def _read(archive: zipfile.ZipFile, name: str) -> bytes:
 def _refuse_excess(contents: Iterable[bytes]) -> None:
     listed = list(contents)
     refuse_oversize(sum(map(len, listed)))
+    listed = [data for data in listed if not model_file.has_arrays(data)]
+    if sum(map(len, listed)) > _MAX_JSON_BYTES:
+        raise TooLarge(f"A model archive may hold at most {_MAX_JSON_BYTES // 2**20} MB of JSON.")
     if sum(map(limits.count_values, listed)) > _MAX_VALUES:
         raise TooLarge(f"A model archive may hold at most {_MAX_VALUES:,} values.")
 

@@ -1,6 +1,5 @@
 """What this site holds of trained models, whoever initiated their jobs."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from fedflow.services import references
 from fedflow.services.site import Site
+from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import show
 from fedflow.spec.ids import JOB_ID, LABEL
@@ -66,6 +66,8 @@ def get(site: Site, version: str, model_id: str | None = None) -> Held:
         raise Invalid(f"Job {job.id} is a predict job; its model was trained by job {job.plan.trained_by}.")
     if job.status.state is not State.SUCCESS:
         raise Invalid(f"Job {job.id} has the state {job.shown_state}, and only a job that succeeded has a model.")
+    if job.party in job.dropped:
+        raise Invalid(f"Job {job.id} went on without this site, which so has no model. Its initiator can rerun it.")
     if model_id and model_id != job.plan.model_id:
         raise Invalid(f"Version {version} belongs to the model_id {job.plan.model_id!r}, not {show(model_id)}.")
     return Held(job, deployment)
@@ -108,4 +110,4 @@ def weights(site: Site, job: Job, component: str | None) -> tuple[Piece, Grid]:
     piece = whole[component]
     lay_out = site.modules[piece.module].weights
     assert lay_out  # or the piece would not be whole
-    return piece, lay_out(json.loads(piece.read()))
+    return piece, lay_out(model_file.document(piece.read()))

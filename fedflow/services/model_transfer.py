@@ -15,7 +15,7 @@ from fedflow.home import AttemptKey, publish
 from fedflow.services import model_archive, model_shares, removal
 from fedflow.services.model_archive import JOB, damaged
 from fedflow.services.site import Site
-from fedflow.spec import planning
+from fedflow.spec import model_file, planning
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.job import Attempt, Follower, Job, Outcome, Output, Status, Step
 from fedflow.spec.module import TableName
@@ -51,7 +51,7 @@ def check(site: Site, chunks: Iterable[bytes]) -> tuple[Share, dict[str, bytes]]
     """The share in an archive, and its models' files. It stores nothing."""
     files = model_archive.unpack(chunks)
     for name, data in files.items():
-        model_archive.parse(name, data)
+        model_archive.parse(name, model_archive.document_of(name, data))
     try:
         share = Share.model_validate_json(files.pop(JOB))
     except ValidationError as error:
@@ -119,6 +119,7 @@ def _held(site: Site, job: Job) -> tuple[Training, dict[str, model_shares.Piece]
             tables={output.name: output.rows for output in attempt.outputs if output.kind == "table"},
             model=next((output.name for output in attempt.outputs if output.kind == "model"), None),
             scores=attempt.scores,
+            suffix=".npz" if any(output.path.endswith(model_file.NPZ) for output in attempt.outputs) else ".json",
         )
         for attempt in model_shares.last_attempts(job)
     }
@@ -185,7 +186,8 @@ def _attempt(site: Site, training: Training, task: SharedTask) -> Attempt:
         for name, rows in task.tables.items()
     ]
     if task.model:
-        outputs.append(Output(task.model, "model", str(home.output_model(key).relative_to(home.root))))
+        path = home.output_model(key).with_suffix(task.suffix)
+        outputs.append(Output(task.model, "model", str(path.relative_to(home.root))))
     place = (task.component, task.member, task.attempt)
     return Attempt(*place, task.state, training.created, outputs=tuple(outputs), scores=task.scores)
 
@@ -195,7 +197,7 @@ def _write_models(site: Site, training: Training, files: dict[str, bytes]) -> No
     try:
         for task in training.tasks:
             if task.model:
-                with publish(site.home.output_model(_key(training, task))) as file:
+                with publish(site.home.output_model(_key(training, task)).with_suffix(task.suffix)) as file:
                     file.write(files[task.file])
     except OSError:
         for folder in removal_files.folders_of(site.home, training.job_id):

@@ -82,6 +82,7 @@ def _retrying(job: Job) -> str | None:
 
 def _unreachable(job: Job, health: Health) -> str | None:
     needed = [p for p, f in job.status.followers.items() if not f.closed] if job.coordinating else [job.coordinator]
+    needed = [party for party in needed if job.status.outcome or party not in job.dropped]
     problems = []
     for party in needed:
         link = health.links.get(party)
@@ -96,7 +97,7 @@ def _queueing(site: Site, job: Job, health: Health) -> str | None:
     own = "this site" if job.party is None else f"party {job.party}"
     if not status.reservation.held:
         loads[own] = health.load
-    for party, follower in status.followers.items():
+    for party, follower in job.present_followers.items():
         if not follower.reservation.held:
             loads[f"party {party}"] = health.links[party].load
     barred = [f"party {party}" for party, follower in status.followers.items() if follower.reservation.barred]

@@ -38,6 +38,7 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "out_of_memory": ("the task went over its memory limit", "Raise task_memory_mb at that site, or use less data."),
     "disk_full": ("the disk is full", "Free some space at that site, then submit again."),
     "lost": ("the task's process vanished", "Check whether that machine restarted or ran out of memory."),
+    "unreachable": ("the site could not be reached for too long", "Rerun the job to train with it."),
     "slot_released": ("the attempt gave up its slots", "Nothing: it starts again when every party is ready."),
     "deadlock": (
         "members were waiting for messages that will never be sent",

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fedflow.spec.causes import Cause
 from fedflow.spec.members import Member
-from fedflow.spec.plan import Json, Plan, Record
+from fedflow.spec.plan import Component, Json, Plan, Record
 from fedflow.spec.states import DONE, State
 
 # A long queue stays `parked`, so that a tick costs the same however many jobs wait.
@@ -154,6 +154,7 @@ class Follower:
     closed: bool = False
     boot: str | None = None
     gates: frozenset[str] = frozenset()
+    away_since: float | None = None  # kept only while a component with a quorum waits for it
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,7 @@ class Status:
     queued: float | None = None  # when the last rerun joined the queue
     approved: bool = False  # this site's owner has allowed this run as it is, with or without grants
     remarks: tuple[str, ...] = ()  # what `on_success` did
+    dropped: tuple[Cause, ...] = ()  # why this run goes on without each of these parties
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,16 @@ class Job:
         return [party for party, follower in self.status.followers.items() if follower.told and not follower.closed]
 
     @property
+    def dropped(self) -> frozenset[int]:
+        return frozenset(cause.party for cause in self.status.dropped)
+
+    @property
+    def present_followers(self) -> dict[int, Follower]:
+        """Those that have not been dropped."""
+        followers, dropped = self.status.followers, self.dropped
+        return {party: each for party, each in followers.items() if party not in dropped} if dropped else followers
+
+    @property
     def is_resting(self) -> bool:
         """No component is meant to be running."""
         return all(step.state is not State.RUNNING for step in self.status.steps.values())
@@ -256,6 +268,11 @@ class Job:
 
     def hosts(self, party: int) -> bool:
         return self.party is None or self.party == party
+
+    def runners(self, component: Component) -> tuple[Member, ...]:
+        """The members that run it from now on."""
+        dropped = self.dropped
+        return tuple(member for member in component.runners if member.party not in dropped)
 
     def latest(self, component: str, member: Member) -> Attempt | None:
         attempts = (a for a in self.attempts if a.component == component and a.member == member)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.members import Member, Role
+from fedflow.spec.plan import Quorum
 from fedflow.spec.results import Grid
 
 
@@ -91,6 +92,10 @@ class Parameters(ParameterGroup):
         """Why another party's job should not get this without the owner's consent, even with no table in it."""
         return None
 
+    def quorum(self) -> Quorum | None:
+        """Lets the job drop a host that is lost. The next attempt lacks it in `Context.members`. Must be `agreed`."""
+        return None
+
     def source_table(self) -> TableName | JobOutput | None:
         """The stored table that the task reads, as its input `table`. The site pins its version."""
         return None
@@ -129,6 +134,7 @@ class Message:
     when: Callable[[Usage], bool] | None = None  # None: in every job
     times: Callable[[Usage], int] | None = None  # how many one attempt sends to each receiver, if that is known
     summed: bool = False  # the sender's values are hidden only by being added to those of the other parties
+    unmasked: bool = False  # what would be `summed` goes by itself, which a site's policy takes for a sum of two
 
     def is_among(self, names: Collection[str], module: str) -> bool:
         """Each name is KIND or MODULE.KIND."""
@@ -175,6 +181,9 @@ class Module:
     hides_shared_count: Callable[[Any, Role], str | None] | None = None
     # Set by a module whose every member holds the whole model. It lays that model out as one table, to download.
     weights: Callable[[dict[str, Any]], Grid] | None = None
+    preloads: tuple[str, ...] = ()  # further "package.module:name" that its tasks import, to be imported just once
+    has_variants: bool = False  # it only stands for the plug-in that its parameter `model` names
+    variant_of: str | None = None  # set by such a plug-in
     built_in: bool = False  # set by the catalog, whatever a plug-in says
 
     @property

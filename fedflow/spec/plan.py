@@ -69,6 +69,13 @@ class Policy(Record):
     )
 
 
+class Quorum(Record):
+    """How far a component goes on without hosts that fail or are away."""
+
+    parties: int = Field(ge=2)  # the fewest that it runs with
+    patience: float = Field(ge=0)  # seconds for which a site may be unreachable
+
+
 class SavedTable(Record):
     source: Source
     namespace: str
@@ -103,6 +110,8 @@ class Component(Record):
     parts: tuple[Part, ...]
     when: Condition | None = None
     policy: Policy = Field(default_factory=Policy)
+    quorum: Quorum | None = None
+    independent: bool = False  # its members send each other nothing
 
     @property
     def sources(self) -> frozenset[str]:

@@ -18,6 +18,7 @@ from fedflow.spec.parts import blocks_by_component, read_parts
 from fedflow.spec.plan import Component, Json, Part, Plan, Policy
 from fedflow.spec.policies import read_policy
 from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
+from fedflow.spec.variants import with_variants
 from fedflow.spec.views import conf_for_member, conf_for_party
 
 __all__ = [
@@ -68,6 +69,7 @@ def plan_job(
         graph = deployed_dsl or _derive_dsl(trained, modules, found)
     elif graph is None and not predicting:
         found.fault("dsl.components", 'the job has no DSL; give one, or put it in the conf under "dsl"')
+    graph = with_variants(graph, document, modules, found)
     trained_plan = trained.plan if trained else None
     nodes = [] if graph is None else read_dsl(graph, root, modules, found, predicting=predicting, trained=trained_plan)
 
@@ -182,6 +184,7 @@ def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: 
 
 
 def _component(node: Node, module: Module, parts: tuple[Part, ...], policy: Policy) -> Component:
+    given = next((part.parameters for part in parts if part.run), None)
     return Component(
         name=node.name,
         module=module.name,
@@ -194,4 +197,6 @@ def _component(node: Node, module: Module, parts: tuple[Part, ...], policy: Poli
         parts=parts,
         when=node.when,
         policy=policy,
+        quorum=None if given is None else module.parameters.model_validate(given).quorum(),
+        independent=not module.messages,
     )

@@ -39,11 +39,12 @@ class SharedTask(Record):
     tables: dict[Name, int | None]  # how many rows each output had
     model: Name | None
     scores: tuple[Score, ...]
+    suffix: Literal[".json", ".npz"] = ".json"  # of its model's file
 
     @property
     def file(self) -> str:
         """Where the archive holds its model."""
-        return f"models/{self.member.role}-{self.member.party}/{self.component}.json"
+        return f"models/{self.member.role}-{self.member.party}/{self.component}{self.suffix}"
 
 
 class Training(Record):

@@ -176,7 +176,7 @@ def lane(job: Job) -> str:
 
 def _status_columns(job: Job) -> dict[str, Any]:
     status = job.status
-    trained = job.plan.job_type == "train" and status.state is State.SUCCESS
+    trained = job.plan.job_type == "train" and status.state is State.SUCCESS and job.party not in job.dropped
     return {
         "has_model": trained and any(c.model_output and c.runners for c in job.plan.components),
         "status": _STATUS.dump_json(status).decode(),

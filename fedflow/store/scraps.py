@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fedflow.home import AttemptKey, Home
+from fedflow.spec.model_file import NPZ
 
 _LOCKING_SECONDS = 2  # a writer locks its file just after creating it
 
@@ -28,6 +29,7 @@ def discard_outputs(home: Home, key: AttemptKey) -> None:
     """Of an attempt that has ended without success. Its log, results and checkpoints stay."""
     shutil.rmtree(home.output_tables(key), ignore_errors=True)
     home.output_model(key).unlink(missing_ok=True)
+    home.output_model(key).with_suffix(NPZ).unlink(missing_ok=True)
     for folder in (home.attempt(key), *home.attempt(key).parent.glob("checkpoints*"), home.output_model(key).parent):
         for path in folder.glob(".*.partial"):
             path.unlink(missing_ok=True)

@@ -129,6 +129,7 @@ function Sections({ job, query, site, reload }) {
     </div>
     ${job.cause && html`<${Cause} job=${job} />`}
     ${job.reason && html`<${Reason} job=${job} />`}
+    ${job.dropped.map(({ party_id, component, message }) => html`<${Notice}><h2>Party ${party_id} was dropped in ${component}</h2><p>${message}</p><//>`)}
     ${job.remarks.length > 0 && html`<${Notice}><h2>On success</h2>${job.remarks.map((remark) => html`<p>${remark}</p>`)}<//>`}
     <${Tabs} tabs=${tabs} current=${tab.id} />
     <${tab.view} ...${{ job, query, site }} />`;
