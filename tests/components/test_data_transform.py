@@ -139,11 +139,14 @@ def test_a_model_replays_on_reordered_columns_with_no_label():
         transform(table(a=[1]), model)
 
 
-@pytest.mark.parametrize("given", [{"with_match_id": True}])
-def test_unsupported_inputs_are_refused_by_name(given):
-    with pytest.raises(ValidationError, match="not supported") as caught:
-        DataTransformParameters.model_validate(given)
-    assert caught.value.errors()[0]["loc"] == tuple(given)
+@pytest.mark.parametrize("given", [{"match_id_index": 1}, {"match_id_name": "phone"}])
+def test_the_match_id_becomes_the_id_also_when_predicting(given):
+    rows = table(a=[1, 2, 3], phone=[70, 80, 70])
+    trained = transform(rows, with_match_id=True, **given)
+    for produced in (trained, transform(rows, trained.model)):
+        assert produced.tables[0].rows.to_pydict() == {"phone": ["70", "80", "70"], "a": [1, 2, 3]}
+    with pytest.raises(TaskError, match="in every row"):
+        transform(table(a=[1, 2], phone=[70, None]), trained.model)
 
 
 def test_sparse_output_is_served_with_a_note():

@@ -142,9 +142,9 @@ def test_no_shared_id_fails_with_that_cause(lists, parameters):
         intersect(*lists, **parameters)
 
 
-def test_repeated_ids_are_refused():
-    with pytest.raises(TaskError, match="repeated or missing ids"):
-        intersect(["a", "a"], ["a"])
+def test_only_one_side_may_repeat_ids():
+    with pytest.raises(TaskError, match="repeated"):
+        intersect(["a", "b"], ["a", "a"])
 
 
 @pytest.mark.parametrize(
@@ -177,16 +177,38 @@ def test_other_methods_are_served_with_notes():
 
 
 @pytest.mark.parametrize(
-    "given",
-    [
-        {"run_cache": True},
-        {"intersect_cache_param": {"use_cache": True}},
-        {"join_method": "left_join"},
-        {"new_sample_id": True},
-        {"allow_info_share": True},
-    ],
+    ("name", "value"), [("join_method", "left_join"), ("with_sample_id", True), ("allow_info_share", True)]
 )
-def test_caches_and_joins_are_refused_by_name(given):
-    with pytest.raises(ValidationError, match="not supported") as caught:
+def test_what_would_send_ids_or_columns_is_refused_by_name(name, value):
+    given = {name: value}
+    with pytest.raises(ValidationError, match=f"(?s){name}.*not supported|not supported.*{name}"):
         MODULE.parameters.model_validate(given)
-    assert caught.value.errors()[0]["loc"][0] in given
+
+
+def test_making_a_cache_sends_nothing_and_says_so():
+    assert not intersect(["a"], ["a"], run_cache=True).transcript
+    assert [note.path for note in MODULE.parameters.model_validate({"run_cache": True}).notes()] == ["run_cache"]
+
+
+@pytest.mark.parametrize("left", ["guest", "host"])
+def test_the_other_side_repeats_its_row_for_a_repeated_id(left):
+    lists = [["c", "a", "x", "c", "x", "c"], ["a", "y", "c"]][:: 1 if left == "guest" else -1]
+    run = intersect(*lists, sample_id_generator=left)
+    for member in (GUEST, HOST):
+        assert run.produced[member].tables[0].rows.to_pydict() == table(list("accc")).rows.to_pydict()
+        assert run.produced[member].summary["intersect_num"] == 2
+
+
+def test_new_sample_id_makes_repeated_ids_unique():
+    run = intersect(["b", "a", "b"], ["a", "b"], new_sample_id=True)
+    for member in (GUEST, HOST):
+        assert run.produced[member].tables[0].rows.to_pydict() == {"id": list("012"), "y": ["of a", "of b", "of b"]}
+
+
+def test_a_left_join_adds_empty_rows_without_sending_an_id():
+    run = intersect(people(0, 6), people(3, 9), people(2, 5), join_method="left_join", new_sample_id=True)
+    guest, *hosts = (run.produced[member].tables[0].rows.to_pydict() for member in (GUEST, HOST, OTHER))
+    assert sorted(guest["y"]) == [f"of {person}" for person in sorted(people(0, 6))]
+    assert len(set(guest["id"])) == 6
+    assert hosts == [{"id": guest["id"], "y": ["of person-0003", "of person-0004", *[None] * 4]}] * 2
+    assert not any(b"person" in message.data for message in run.transcript)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import LOWER_CASE, Module, NamedColumn, NullMeansDefault, Parameters, unsupported
+from fedflow.spec.module import LOWER_CASE, Module, NamedColumn, NullMeansDefault, Parameters
 
 LABEL = "label"  # what upload, like FATE, calls the label of a sparse or tag file
 Cell = int | float | str
@@ -47,11 +47,11 @@ class DataTransformParameters(Parameters, NullMeansDefault):
     outlier_replace_value: Cell | tuple[Cell, ...] = Field(0, description="Like default_value, for outliers.")
     tag_with_value: bool = Field(False, description="With the tag format: whether each tag has a value.")
     tag_value_delimitor: str = Field(":", description="Has no effect: it is the upload's `value_delimiter`.")
-    with_match_id: Annotated[bool, unsupported("with_match_id", "upload the table with the match id as its id")] = (
-        Field(False, description="Must be false: match ids are not supported.")
+    with_match_id: bool = Field(
+        False, description="Whether another column takes the place of the id. Its values may repeat."
     )
-    match_id_name: str = Field("", description="Used only with with_match_id.")
-    match_id_index: int = Field(0, description="Used only with with_match_id.")
+    match_id_name: str = Field("", description="That column. By default it is the one at match_id_index.")
+    match_id_index: NonNegativeInt = Field(0, description="Its position among the columns after the id, from 0.")
 
     @model_validator(mode="after")
     def _can_fill_absent_tags(self) -> Self:
@@ -71,10 +71,14 @@ class DataTransformParameters(Parameters, NullMeansDefault):
     def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
         if self.with_label:
             yield NamedColumn("label_name", self.label_column, any_case=True)
+        if self.with_match_id and self.match_id_name:
+            yield NamedColumn("match_id_name", self.match_id_name, any_case=True)
         for name in self.exclusive_data_type:
             yield NamedColumn("exclusive_data_type", name, "here" if alone else "nowhere", any_case=True)
 
     def notes(self) -> Iterator[Remark]:
+        if self.with_match_id:
+            yield Remark("with_match_id", "the match id becomes the output's id; the uploaded id is left out")
         if self.output_format == "sparse":
             yield Remark("output_format", "sparse only chooses FATE's storage; the same values are stored by column")
         if self.delimitor != ",":

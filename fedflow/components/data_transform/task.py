@@ -1,35 +1,29 @@
 """Works out a recipe for each column and applies it. The recipes are the model, so predict applies the same ones."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedflow.components.data_transform import Cell, DataTransformParameters, cells, forms
+from fedflow.components.data_transform import DataTransformParameters, cells, forms
 from fedflow.components.data_transform.cells import Column
+from fedflow.components.data_transform.recipes import Recipe, blaming, designated, read, substitute
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
 
 
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    data_type: str
-    missing: tuple[Cell, ...] | None = None  # None stands for the usual words, such as NULL
-    fill: Cell | None = None
-    outliers: tuple[Cell, ...] = ()
-    outlier_value: Cell | None = None
-
-
 def run(context: Context, parameters: DataTransformParameters) -> None:
     table = context.read()
     model = context.read_model()
+    match_id = _match_column(table, parameters) if model is None else model.get("match_id")
+    if match_id:
+        table = _keyed_by(table, match_id)
     if model is None:
         label, features = _fit(context, table, parameters)
         model = {"label": asdict(label) if label else None, "features": [asdict(recipe) for recipe in features]}
+        if match_id:
+            model["match_id"] = match_id
         if parameters.input_format != "dense":
             model["absent_is_zero"] = True
     else:
@@ -39,8 +33,8 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
 
     columns = {table.id_column: table.ids}
     if label and (source := _find(table, label.name)) is not None:
-        with _blaming(label.name, "label_type"):
-            columns[label.name] = _read(table.rows[source], label)[0]
+        with blaming(label.name, "label_type"):
+            columns[label.name] = read(table.rows[source], label)[0]
     filled, replaced, present = {}, {}, set(table.rows.column_names[1:])
     sparse = bool(model.get("absent_is_zero"))
     if sparse and features and not any(recipe.name in present for recipe in features):
@@ -53,8 +47,8 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
             raw = pa.chunked_array([pa.repeat(0, len(table))])
         else:
             raise TaskError("bad_input", f"the table lacks the column {recipe.name!r}, which the training table had")
-        with _blaming(recipe.name):
-            values, unreadable = _read(raw, recipe)
+        with blaming(recipe.name):
+            values, unreadable = read(raw, recipe)
             if recipe.fill is not None:
                 filled[recipe.name] = values.null_count - _count(unreadable)
             values, outliers = _fill(values, unreadable, recipe)
@@ -73,6 +67,30 @@ def run(context: Context, parameters: DataTransformParameters) -> None:
             "outliers_replaced": {name: count for name, count in replaced.items() if count},
         }
     )
+
+
+def _match_column(table: Table, parameters: DataTransformParameters) -> str | None:
+    if not parameters.with_match_id:
+        return None
+    if parameters.match_id_name:
+        return parameters.match_id_name
+    names: list[str] = table.rows.column_names[1:]
+    if parameters.match_id_index >= len(names):
+        raise TaskError("bad_parameters", f"match_id_index is too high: there are {len(names)} columns after the id")
+    return names[parameters.match_id_index]
+
+
+def _keyed_by(table: Table, match_id: str) -> Table:
+    """The match id takes the place of the id, so that every later component matches and reports by it."""
+    if match_id == table.id_column:
+        return table
+    if (name := _find(table, match_id)) is None:
+        raise TaskError("bad_input", f"the table has no match id column {match_id!r}")
+    ids = table.rows[name]
+    if ids.null_count or pa.types.is_floating(ids.type):
+        advice = "name it as id_column when you upload with extend_sid, or choose another in match_id_name"
+        raise TaskError("bad_input", f"the match id {name!r} must be text or an integer in every row; {advice}")
+    return Table(table.rows.drop_columns([name]).set_column(0, name, ids.cast(pa.string())))
 
 
 def _fit(context: Context, table: Table, parameters: DataTransformParameters) -> tuple[Recipe | None, list[Recipe]]:
@@ -95,10 +113,10 @@ def _fit(context: Context, table: Table, parameters: DataTransformParameters) ->
     for position, name in enumerate(names):
         fill = outlier_value = None
         if parameters.missing_fill:
-            fill = _designated(parameters.default_value, "default_value", position, len(names))
+            fill = designated(parameters.default_value, "default_value", position, len(names))
         if parameters.outlier_replace:
-            outlier_value = _designated(parameters.outlier_replace_value, "outlier_replace_value", position, len(names))
-        with _blaming(name):
+            outlier_value = designated(parameters.outlier_replace_value, "outlier_replace_value", position, len(names))
+        with blaming(name):
             recipe = Recipe(name, types[name], parameters.missing_impute, fill, (), outlier_value)
             features.append(_fit_feature(table.rows[name], recipe, parameters))
         if parameters.missing_fill and features[-1].fill is None:
@@ -113,8 +131,8 @@ def _fit_label(table: Table, parameters: DataTransformParameters) -> Recipe:
         way = "set label_name" if parameters.input_format == "dense" else "upload the file with its label"
         raise TaskError("bad_input", f"{problem}; {way}, or set with_label to false for this party")
     recipe = Recipe(name, parameters.label_type)
-    with _blaming(name, "label_type"):
-        absent = _read(table.rows[name], recipe)[0].null_count
+    with blaming(name, "label_type"):
+        absent = read(table.rows[name], recipe)[0].null_count
     if absent:
         raise TaskError("bad_input", f"the label {name!r} is missing in {absent} rows; fill or remove those rows")
     return recipe
@@ -126,29 +144,16 @@ def _fit_feature(raw: Column, recipe: Recipe, parameters: DataTransformParameter
         return recipe
     if parameters.outlier_replace:
         recipe = replace(recipe, outliers=parameters.outlier_impute or ())
-    values, unreadable = _read(raw, recipe)
+    values, unreadable = read(raw, recipe)
     if parameters.missing_fill:
-        recipe = replace(recipe, fill=_substitute(values, parameters.missing_fill_method, recipe.fill, recipe))
+        recipe = replace(recipe, fill=substitute(values, parameters.missing_fill_method, recipe.fill, recipe))
     if not parameters.outlier_replace:
         return recipe
     values, outliers = _fill(values, unreadable, recipe)
-    value = _substitute(cells.blank(values, outliers), parameters.outlier_replace_method, recipe.outlier_value, recipe)
+    value = substitute(cells.blank(values, outliers), parameters.outlier_replace_method, recipe.outlier_value, recipe)
     if parameters.outlier_impute is None and recipe.fill is None:
         return replace(recipe, fill=value, outlier_value=None)
     return replace(recipe, outlier_value=value)
-
-
-def _read(raw: Column, recipe: Recipe) -> tuple[Column, Column]:
-    """The typed values, and where they are null only because an outlier such as "error" or "inf" stood there."""
-    unreadable = cells.among(raw, [cell for cell in recipe.outliers if not cells.is_finite_number(cell)])
-    raw = cells.blank(raw, unreadable)
-    if recipe.missing is not None:
-        values = cells.convert(cells.blank(raw, cells.among(raw, recipe.missing)), recipe.data_type)
-        return cells.blank(values, cells.among(values, recipe.missing)), unreadable
-    # In a text column "NA" or "None" may be a category, unless the user asked to fill what is missing.
-    if recipe.data_type != "str" or recipe.fill is not None:
-        raw = cells.blank(raw, cells.looks_missing(raw))
-    return cells.convert(raw, recipe.data_type), unreadable
 
 
 def _fill(values: Column, unreadable: Column, recipe: Recipe) -> tuple[Column, Column]:
@@ -156,27 +161,6 @@ def _fill(values: Column, unreadable: Column, recipe: Recipe) -> tuple[Column, C
     if recipe.fill is not None:
         values = values.fill_null(pa.scalar(recipe.fill, values.type))
     return values, pc.or_(unreadable, cells.among(values, recipe.outliers))
-
-
-def _substitute(values: Column, method: str, designated: Cell | None, recipe: Recipe) -> Cell | None:
-    value: Cell | None
-    if method == "designated" or cells.is_text(values):
-        try:
-            value = cells.convert(pa.chunked_array([[str(designated)]]), recipe.data_type)[0].as_py()
-        except ValueError as error:
-            problem = f"default_value or outlier_replace_value does not suit the column {recipe.name!r}"
-            raise TaskError("bad_parameters", f"{problem}: {error}") from error
-        return value
-    value = {"min": pc.min, "max": pc.max, "mean": pc.mean}[method](values).as_py()
-    return round(value) if isinstance(value, float) and pa.types.is_integer(values.type) else value
-
-
-def _designated(given: Cell | tuple[Cell, ...], parameter: str, position: int, features: int) -> Cell:
-    if not isinstance(given, tuple):
-        return given
-    if len(given) != features:
-        raise TaskError("bad_parameters", f"{parameter} lists {len(given)} values, but there are {features} features")
-    return given[position]
 
 
 def _find(table: Table, name: str) -> str | None:
@@ -190,12 +174,3 @@ def _find(table: Table, name: str) -> str | None:
 
 def _count(mask: Column) -> int:
     return int(pc.sum(mask, min_count=0).as_py())
-
-
-@contextmanager
-def _blaming(column: str, parameter: str = "exclusive_data_type") -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        advice = f"correct the table, or give the column another type in {parameter}"
-        raise TaskError("bad_input", f"in the column {column!r}, {error}; {advice}") from error

@@ -1,16 +1,14 @@
 """FATE's parameters for Intersection. Most choose among its protocols, which one protocol serves here."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Parameters, unsupported
 
 _Side = Annotated[Literal["guest", "host"], LOWER_CASE]
-_NO_CACHE = unsupported("caching blinded ids", "set it to false and run the whole intersection each time")
-_UNIQUE_IDS = "set it to false and give each row a unique id"
 _SERVED = "Served by ECDH on Curve25519, with a note."
 _METHOD_SETTINGS = (
     *("ecdh_params", "dh_params", "rsa_params", "raw_params", "encode_params", "intersect_preprocess_params"),
@@ -62,7 +60,7 @@ class PreprocessParams(NullMeansDefault):
 
 
 class CacheParam(NullMeansDefault):
-    use_cache: Annotated[bool, _NO_CACHE] = Field(False, description="Must be false: caches are not supported.")
+    use_cache: bool = Field(False, description="The result is the same without a cache, so none is kept.")
     id_type: str = Field("phone", description="Used only with use_cache.")
     encrypt_type: str = Field("sha256", description="Used only with use_cache.")
 
@@ -90,31 +88,43 @@ class IntersectionParameters(Parameters, NullMeansDefault):
     run_preprocess: bool = Field(False, description="FATE's Bloom filter. The result is the same without it.")
     intersect_preprocess_params: PreprocessParams | None = Field(None, description=_SERVED)
 
-    run_cache: Annotated[bool, _NO_CACHE] = Field(False, description="Must be false: caches are not supported.")
-    intersect_cache_param: CacheParam | None = Field(None, description="Caches are not supported.")
-    join_method: Annotated[str, LOWER_CASE] = Field("inner_join", description="Must be inner_join.")
-    new_sample_id: Annotated[bool, unsupported("new_sample_id", "set it to false: rows keep their ids")] = Field(
-        False, description="Must be false: rows keep their ids."
+    run_cache: bool = Field(
+        False, description="If true, the component does nothing. One that reads its cache blinds all ids afresh."
     )
-    sample_id_generator: _Side = Field("guest", description="Used only with left_join or match ids.")
-    with_sample_id: Annotated[bool, unsupported("with_sample_id", _UNIQUE_IDS)] = Field(
-        False, description="Must be false: ids are unique."
+    intersect_cache_param: CacheParam | None = Field(None, description="No cache is kept.")
+    join_method: Annotated[Literal["inner_join", "left_join"], LOWER_CASE] = Field(
+        "inner_join",
+        description="With left_join, sample_id_generator keeps its other rows too, and the rest get an empty row "
+        "for each. It needs new_sample_id.",
     )
-    repeated_id_process: Annotated[bool, unsupported("repeated_id_process", _UNIQUE_IDS)] = Field(
-        False, description="Must be false: ids are unique."
+    new_sample_id: bool = Field(
+        False, description="Whether the rows that left_join adds get new ids, and all rows do if any id repeats."
     )
+    sample_id_generator: _Side = Field(
+        "guest", description="The side whose ids may repeat, and the left of left_join. A host must be the only one."
+    )
+    with_sample_id: Annotated[bool, unsupported("with_sample_id", "use DataTransform's with_match_id")] = Field(
+        False, description="Must be false: DataTransform's with_match_id replaces it."
+    )
+    repeated_id_process: bool = Field(False, description="Whether repeated_id_owner replaces sample_id_generator.")
     repeated_id_owner: _Side = Field("guest", description="Used only with repeated_id_process.")
     allow_info_share: Annotated[bool, unsupported("sending a column to another party", "set it to false")] = Field(
         False, description="Must be false: no column leaves its party."
     )
     info_owner: _Side = Field("guest", description="Used only with allow_info_share.")
 
-    @field_validator("join_method")
-    @classmethod
-    def _is_inner(cls, method: str) -> str:
-        if method != "inner_join":
-            raise ValueError(f"the join method {method!r} is not supported; use inner_join")
-        return method
+    @model_validator(mode="after")
+    def _left_join_sends_no_id(self) -> Self:
+        if self.join_method == "left_join" and not self.new_sample_id:
+            raise ValueError("left_join without new_sample_id is not supported: it would send ids that are not shared")
+        if self.join_method == "left_join" and (self.cardinality_only or not self.sync_intersect_ids):
+            raise ValueError("left_join needs sync_intersect_ids to be true, and cardinality_only to be false")
+        return self
+
+    @property
+    def left(self) -> str:
+        """The role whose rows shape the output."""
+        return self.repeated_id_owner if self.repeated_id_process else self.sample_id_generator
 
     def notes(self) -> Iterator[Remark]:
         for name in ("intersect_method", "cardinality_method"):
@@ -123,5 +133,9 @@ class IntersectionParameters(Parameters, NullMeansDefault):
         for name in _METHOD_SETTINGS:
             if name in self.model_fields_set:
                 yield Remark(name, "served by ECDH on Curve25519, with SHA-256 and a fresh secret for each attempt")
+        if self.run_cache:
+            yield Remark("run_cache", "no cache is kept: a component that reads it intersects its own inputs afresh")
+        if self.intersect_cache_param and self.intersect_cache_param.use_cache:
+            yield Remark("intersect_cache_param", "no cache is kept: ids are blinded afresh, with the same result")
         if self.run_preprocess:
             yield Remark("run_preprocess", "no Bloom filter is sent, as it would leak ids; the result is the same")

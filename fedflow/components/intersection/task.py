@@ -9,6 +9,8 @@ to the curve. The guest's secret a and each host's secret b are fresh in every a
 3. Equal tags mean equal ids. The guest keeps the ids that every host has, and tells each host which positions of
    that host's own list they hold. No id is ever sent. Each member sorts its shared rows by id.
 
+A repeated id is blinded once; `joining.py` lines the rows up afterwards.
+
 With cardinality_only, the hosts shuffle the tags of step 2 by one permutation that the guest does not know.
 
 A host learns how many ids the guest has and, if it is told, the final intersection or its size. The guest learns
@@ -22,9 +24,9 @@ shared count. A host learns the last only after the guest has.
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fedflow.components.intersection import exchange, shuffle
+from fedflow.components.intersection.joining import Join
 from fedflow.components.intersection.parameters import IntersectionParameters
 from fedflow.crypto import curve
 from fedflow.runtime.context import Context
@@ -34,66 +36,83 @@ from fedflow.spec.results import Scores
 
 
 def run_guest(context: Context, parameters: IntersectionParameters) -> None:
-    table = _read(context)
+    if parameters.run_cache:
+        return
+    table, ids = _read(context, parameters)
     if parameters.cardinality_only:
         shuffle.relay_key(context)
     secret = curve.new_secret()
-    order = exchange.send_ids(context, context.hosts, "guest_ids", secret, table.ids)
+    order = exchange.send_ids(context, context.hosts, "guest_ids", secret, ids)
     theirs = {host: exchange.tag_ids(context, host, "host_ids", secret) for host in context.hosts}
     for host, tags in theirs.items():
         _require_enough(context, len(tags), f"{host} has")
 
     positions = {}
-    shared = np.ones(len(table), bool)
+    shared = np.ones(len(ids), bool)
     for host in context.hosts:
-        ours = exchange.checked(context.receive(host, "tags"), host, len(table), exchange.TAG_BYTES)
+        ours = exchange.checked(context.receive(host, "tags"), host, len(ids), exchange.TAG_BYTES)
         positions[host] = exchange.locate(ours, theirs[host])
         shared &= positions[host] >= 0
 
     count = int(shared.sum())
     _require_enough(context, count, "the parties share")
-    for host in context.hosts:
-        if parameters.cardinality_only and parameters.sync_cardinality:
+    if parameters.cardinality_only:
+        for host in context.hosts if parameters.sync_cardinality else ():
             context.send(host, "shared_count", count)
-        elif not parameters.cardinality_only and parameters.sync_intersect_ids:
-            # One bit a position: a list of positions would also carry the guest's order.
-            marks = np.zeros(len(theirs[host]), bool)
-            marks[positions[host][shared]] = True
-            context.send(host, "shared_rows", np.packbits(marks))
-    _conclude(context, parameters, table, count)
-    if not parameters.cardinality_only:
-        _write(context, parameters, table, order[shared])
+        _conclude(context, parameters, ids, count)
+        return
+
+    join = Join.of(context, parameters, table, ids.take(order[shared]))
+    for host in context.hosts if parameters.sync_intersect_ids else ():
+        # One bit a position: a list of positions would also carry the guest's order.
+        marks = np.zeros(len(theirs[host]), bool)
+        marks[positions[host][shared]] = True
+        context.send(host, "shared_rows", [np.packbits(marks), *join.layout] if join.layout else np.packbits(marks))
+    _conclude(context, parameters, ids, count)
+    if parameters.sync_intersect_ids and parameters.left == "host":
+        join = join.following(context.receive(context.hosts[0], "layout"))
+    join.write(context, parameters, table)
 
 
 def run_host(context: Context, parameters: IntersectionParameters) -> None:
-    table, guest = _read(context), context.guest
+    if parameters.run_cache:
+        return
+    (table, ids), guest = _read(context, parameters), context.guest
     shuffle_key = shuffle.agree_on_key(context) if parameters.cardinality_only else None
     secret = curve.new_secret()
-    order = exchange.send_ids(context, [guest], "host_ids", secret, table.ids)
+    order = exchange.send_ids(context, [guest], "host_ids", secret, ids)
     tags = exchange.tag_ids(context, guest, "guest_ids", secret)
     _require_enough(context, len(tags), f"{guest} has")
     context.send(guest, "tags", tags[shuffle.permutation(shuffle_key, len(tags))] if shuffle_key else tags)
 
     if parameters.cardinality_only and parameters.sync_cardinality:
         count = context.receive(guest, "shared_count")
-        if type(count) is not int or not 0 <= count <= len(table):
+        if type(count) is not int or not 0 <= count <= len(ids):
             raise TaskError("bad_message", f"{guest} sent an impossible count of shared ids")
-        _conclude(context, parameters, table, count)
+        _conclude(context, parameters, ids, count)
     elif not parameters.cardinality_only and parameters.sync_intersect_ids:
-        marks = exchange.checked(context.receive(guest, "shared_rows"), guest, (len(table) + 7) // 8)
-        rows = order[np.unpackbits(marks, count=len(table)).astype(bool)]
-        _conclude(context, parameters, table, len(rows))
-        _write(context, parameters, table, rows)
+        sent = context.receive(guest, "shared_rows")
+        marks, *layout = sent if isinstance(sent, list) and sent and parameters.left == "guest" else [sent]
+        marks = exchange.checked(marks, guest, (len(ids) + 7) // 8)
+        rows = order[np.unpackbits(marks, count=len(ids)).astype(bool)]
+        _conclude(context, parameters, ids, len(rows))
+        join = Join.of(context, parameters, table, ids.take(rows)).following(layout)
+        if parameters.left == "host":
+            context.send(guest, "layout", join.layout)
+        join.write(context, parameters, table)
     else:  # FATE gives -1 for what a member may not know
         context.summarize({"intersect_num": -1, "intersect_rate": -1, "cardinality_only": parameters.cardinality_only})
 
 
-def _read(context: Context) -> Table:
+def _read(context: Context, parameters: IntersectionParameters) -> tuple[Table, pa.ChunkedArray]:
+    """The table, and each of its ids once."""
     table = context.read()
-    if pc.count_distinct(table.ids).as_py() != len(table):
-        raise TaskError("bad_input", f"the id column {table.id_column!r} has repeated or missing ids; make them unique")
-    _require_enough(context, len(table), f"{context.member} has")
-    return table
+    ids = pa.chunked_array([pc.unique(table.ids)])
+    if ids.null_count or (len(ids) < len(table) and context.member.role != parameters.left):
+        advice = "make them unique; only those of sample_id_generator may repeat"
+        raise TaskError("bad_input", f"the id column {table.id_column!r} has repeated or missing ids; {advice}")
+    _require_enough(context, len(ids), f"{context.member} has")
+    return table, ids
 
 
 def _require_enough(context: Context, count: int, whose: str) -> None:
@@ -101,17 +120,10 @@ def _require_enough(context: Context, count: int, whose: str) -> None:
         raise TaskError("policy", f"min_intersection is {context.min_intersection}, and {whose} only {count} ids")
 
 
-def _conclude(context: Context, parameters: IntersectionParameters, table: Table, count: int) -> None:
+def _conclude(context: Context, parameters: IntersectionParameters, ids: pa.ChunkedArray, count: int) -> None:
     _require_enough(context, count, "the parties share")
     if not count:
         raise TaskError("empty_intersection")
-    figures = {"intersect_num": count, "intersect_rate": count / len(table)}
+    figures = {"intersect_num": count, "intersect_rate": count / len(ids)}
     context.summarize({**figures, "cardinality_only": parameters.cardinality_only})
     context.report(Scores(name="intersection", values=figures))
-
-
-def _write(context: Context, parameters: IntersectionParameters, table: Table, rows: NDArray[np.intp]) -> None:
-    if parameters.only_output_key:
-        table = Table(table.rows.select([0]))
-    by_id = pa.array(rows).take(pc.sort_indices(table.ids.take(rows)))
-    context.write(table.with_rows(table.rows.take(by_id)))
