@@ -25,7 +25,7 @@ def connect(site: Site, conf: Json, planned: Planned) -> tuple[Json, Planned]:
     for loader in [c for c in plan.components if c.module == MODEL_LOADER and c.runners]:
         wanted = ModelLoaderParameters.model_validate(next(part.parameters for part in loader.parts if part.run))
         job = _source_job(site, plan, loader, wanted)
-        maker = _maker(job, plan, loader, wanted)
+        maker = _maker(site, job, plan, loader, wanted)
         step = _step(site, job, maker, loader, wanted)
         if step is not None and wanted.step_index is None:
             notes.append(Remark(_path(loader), f"loads the newest checkpoint of {maker.name}, at step {step}"))
@@ -67,14 +67,18 @@ def _source_job(site: Site, plan: Plan, loader: Component, wanted: ModelLoaderPa
     raise _refuse(loader, "model_version", problem)
 
 
-def _maker(job: Job, plan: Plan, loader: Component, wanted: ModelLoaderParameters) -> Component:
+def _maker(site: Site, job: Job, plan: Plan, loader: Component, wanted: ModelLoaderParameters) -> Component:
     makers = {c.name: c for c in job.plan.components if c.module != MODEL_LOADER and c.runners}
     if (maker := makers.get(wanted.component_name)) is None:
         raise _refuse(loader, "component_name", unknown("component", wanted.component_name, makers))
     if wanted.model_alias not in (None, maker.model_output):
         raise _refuse(loader, "model_alias", f"{maker.name} has no model output {show(wanted.model_alias)}")
     for user in plan.components:
-        if loader.name in user.sources and user.module != maker.module:
+        is_model = user.model is not None and not user.model.trained and user.model.component == loader.name
+        is_consulted = any(source.component == loader.name for source in user.consults)
+        if (is_model and user.module != maker.module) or (
+            is_consulted and maker.module not in site.modules[user.module].consults
+        ):
             problem = f"{maker.name} made a model of {maker.module}, which {user.name} ({user.module}) cannot use"
             raise _refuse(loader, "component_name", problem)
     return maker

@@ -130,7 +130,9 @@ class _Wiring:
         block = self.found.block(own.body.get("input"), path, ("data", "model", "isometric_model", "cache"))
         if block.get("cache"):
             self.found.fault(f"{path}.cache", "cache inputs are not supported; remove this one")
-        consults = self._consults(own, block.get("isometric_model"), f"{path}.isometric_model")
+        # What they helped to decide is in the trained model, and the components that made them may be gone.
+        consulted = None if self.predicting and block.get("model") else block.get("isometric_model")
+        consults = self._consults(own, consulted, f"{path}.isometric_model")
         inputs = self._data(own, block.get("data"), f"{path}.data")
         model = self._model(own, block.get("model"), f"{path}.model")
         # With no trained job to check against, its models cannot be connected; that fault is reported elsewhere.
@@ -195,17 +197,22 @@ class _Wiring:
         return source
 
     def _consults(self, own: _Declared, value: object, path: str) -> dict[Source, str]:
-        references, sources = self.found.array(value, path), {}
+        references = self.found.array(value, path)
         if references and own.module and not own.module.consults:
             self.found.fault(path, f"{own.module.name} takes no isometric_model")
             return {}
+        sources: dict[Source, str] = {}
         for index, reference in enumerate(references):
-            if source := self._source(reference, "model", f"{path}[{index}]"):
-                maker = self.declared[source.component].module
-                if own.module and maker and maker.name not in own.module.consults:
+            if (source := self._source(reference, "model", here := f"{path}[{index}]")) is None:
+                continue
+            maker = self.declared[source.component].module
+            if own.module and maker and maker.name != MODEL_LOADER:
+                if maker.name not in own.module.consults:
                     usable = f"{own.module.name} reads those of {', '.join(own.module.consults)}"
-                    self.found.fault(f"{path}[{index}]", f"{show(reference)} is a model of {maker.name}; {usable}")
-                sources[source] = maker.name if maker else ""
+                    self.found.fault(here, f"{show(reference)} is a model of {maker.name}; {usable}")
+                elif maker.name in sources.values():
+                    self.found.fault(here, f"{show(reference)} is a second model of {maker.name}; list only one")
+            sources[source] = maker.name if maker else ""
         return sources
 
     def _source(self, reference: object, kind: str, path: str) -> Source | None:
