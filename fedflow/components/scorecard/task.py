@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedflow.components.binning.splits import column_values
+from fedflow.components.columns.classes import position_of
 from fedflow.components.scorecard import BINNING, REGRESSIONS, SCALING, ScorecardParameters
 from fedflow.components.scorecard.calibration import calibration_curve, doubts
 from fedflow.components.scorecard.points import make_card
@@ -65,8 +65,11 @@ def _probabilities(table: Table) -> tuple[Floats, list[str]]:
 
 
 def _check_calibration(context: Context, table: Table, scores: Floats, classes: list[str]) -> Iterator[str]:
-    labels = pc.index_in(table.rows["label"].cast(pa.string()), pa.array(classes))
-    events, splits = labels.cast(pa.float64()).to_numpy(), table.rows["type"]
+    labels, splits = table.rows["label"], table.rows["type"]
+    present, events = labels.drop_null().unique().to_pylist(), np.full(len(table), np.nan)
+    for event, name in enumerate(classes):
+        if (at := position_of(name, present)) is not None:
+            events[pc.equal(labels, present[at]).fill_null(False).to_numpy()] = event
     for split in pc.unique(splits).to_pylist():
         known = pc.equal(splits, split).to_numpy() & ~np.isnan(events)
         if known.any():
