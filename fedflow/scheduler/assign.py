@@ -6,7 +6,7 @@ from fedflow.runtime.kept import Kept
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member
-from fedflow.spec.plan import Source
+from fedflow.spec.plan import MODEL_LOADER, Source
 from fedflow.spec.states import DONE
 from fedflow.store import jobs, lineage, tables
 from fedflow.store.database import Database
@@ -39,9 +39,9 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         columns=allowed_columns(db, job, version) if version else None,
         model=_model(db, home, job, component.model, member),
         consulted=tuple(
-            (maker.name, maker.module, output.path)
+            (source.component, _module_behind(db, job, source), output.path)
             for source in component.consults
-            if (maker := job.plan.component(source.component)) and (output := find_output(job, source, member, "model"))
+            if (output := find_output(job, source, member, "model"))
         ),
         data_outputs=component.data_outputs,
         model_output=component.model_output,
@@ -91,6 +91,17 @@ def _table(home: Home, job: Job, source: Source, member: Member) -> str | None:
     if forgotten or (output and not (home.root / output.path).exists()):
         raise TaskError("outputs_missing", f"the output of {source.component} has been removed from this site")
     return output.path if output else None
+
+
+def _module_behind(db: Database, job: Job, source: Source) -> str:
+    """The module that made a model. A ModelLoader only hands on that of another job's component."""
+    maker = job.plan.component(source.component)
+    if maker and maker.module == MODEL_LOADER and maker.model:
+        earlier = jobs.find(db, job.plan.trained_by or "")
+        maker = earlier.plan.component(maker.model.component) if earlier else None
+    if maker is None:
+        raise TaskError("model_missing")
+    return maker.module
 
 
 def _model(db: Database, home: Home, job: Job, source: Source | None, member: Member) -> str | None:

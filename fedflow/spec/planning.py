@@ -1,7 +1,7 @@
 """Turns a submitted conf and DSL into a plan, or into the list of everything that is wrong with them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
 
@@ -75,11 +75,14 @@ def plan_job(
 
     blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
     _refuse_excess(roster, blocks, trained_plan, found)
-    readable = []
+    readable, idle = [], set()
     for node in nodes:
         if module := node.module:
             inherited = inherited_parameters(trained_plan, node.name, module) if trained_plan else {}
-            parts = read_parts(node, module, blocks[node.name], inherited, roster, found)
+            made = {source: maker for source, maker in node.consults.items() if source.component not in idle}
+            parts = read_parts(replace(node, consults=made), module, blocks[node.name], inherited, roster, found)
+            if parts and not any(part.run for part in parts) and node.model is None:
+                idle.add(node.name)  # it leaves no model to consult
             readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))
     if found.faults or initiator is None or not isinstance(graph, dict):
         raise found.refuse("The job")

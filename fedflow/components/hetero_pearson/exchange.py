@@ -1,0 +1,108 @@
+"""The correlations between the columns of two members, by scalar products under Paillier's encryption.
+
+The method is that of Goethals, Laur, Lipmaa and Mielikäinen, "On private scalar product computation for
+privacy-preserving data mining" (2004). Each column is centred and has length 1, so a product is a correlation.
+
+1. Both tell the positions of their columns. N is the one with fewer, and W the other.
+2. N sends a fresh public key, and its rows packed and encrypted under it.
+3. W raises them to its own values, which gives each product under N's key, and returns those refreshed.
+4. N decrypts them, and tells W.
+
+Both learn the correlations and the other's positions. Each correlation is one linear equation in the other's column.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fedflow.components.training.matrix import Floats
+from fedflow.components.vertical.exchange import receive, typed
+from fedflow.crypto.packing import Packing
+from fedflow.crypto.paillier import Ciphertext, PrivateKey, PublicKey, to_bytes
+from fedflow.runtime.context import Context
+from fedflow.spec.causes import TaskError
+from fedflow.spec.members import Member
+
+_Integers = NDArray[np.int64]
+
+_BITS = 30
+_PACKING = Packing(2 * _BITS + 2)  # by Cauchy and Schwarz, a product is at most 1 and its rounding error
+_ROWS_PER_COLUMN = 4
+_CHUNK_ROWS = 16_384  # 8 MB of ciphertext
+_BATCH_ROWS = 2048
+_CHUNKS_AHEAD = 2  # how far N may run ahead, so that its rows do not pile up at W
+
+
+@dataclass(frozen=True)
+class Shared:
+    positions: list[int]  # of the other member's columns
+    correlations: Floats  # a row for each of this member's columns; 0 where either is constant
+
+
+def correlate(context: Context, other: Member, positions: list[int], units: Floats) -> Shared:
+    context.send(other, "positions", positions)
+    theirs = receive(context, other, "positions", lambda sent: [typed(place, int) for place in typed(sent, list)])
+    if not (positions and theirs):
+        return Shared(theirs, np.zeros((len(positions), len(theirs))))
+    if len(units) < (least := _ROWS_PER_COLUMN * max(len(positions), len(theirs))):
+        detail = f"the correlations would give away the values of only {len(units)} rows; these columns need {least}"
+        raise TaskError("bad_input", f"{detail}. Choose fewer columns, or set cross_parties to false")
+    values = np.rint(np.ldexp(units, _BITS)).astype(np.int64)
+    is_narrower = (len(positions), context.member) < (len(theirs), other)
+    return Shared(theirs, (_encrypt_and_open if is_narrower else _multiply)(context, other, values, len(theirs)))
+
+
+def _encrypt_and_open(context: Context, other: Member, values: _Integers, their_width: int) -> Floats:
+    key, width, sent = PrivateKey(), values.shape[1], 0
+    context.send(other, "key", key.public.to_bytes())
+    for first in range(0, width, _PACKING.fields):
+        for chunk in _pieces(values[:, first : first + _PACKING.fields], _CHUNK_ROWS):
+            rows = b"".join(context.map(partial(_encrypt, key), _pieces(chunk, _BATCH_ROWS)))
+            if sent >= _CHUNKS_AHEAD:
+                context.receive(other, "rows_taken")
+            context.send(other, "encrypted_rows", rows)
+            sent += 1
+    for _ in range(min(sent, _CHUNKS_AHEAD)):
+        context.receive(other, "rows_taken")
+
+    def opened(message: Any) -> Floats:
+        products = key.public.ciphertexts(message, _PACKING.plaintexts(width) * their_width)
+        sums = [_PACKING.unpack(map(key.decrypt, products[at::their_width]), width) for at in range(their_width)]
+        return np.asarray(np.ldexp(np.array(sums, np.float64), -2 * _BITS).clip(-1, 1))
+
+    correlations = receive(context, other, "products", opened)
+    context.send(other, "correlations", correlations)
+    return correlations.T
+
+
+def _multiply(context: Context, other: Member, values: _Integers, their_width: int) -> Floats:
+    key = receive(context, other, "key", PublicKey.from_bytes)
+    products: list[Ciphertext] = []
+    for _ in range(_PACKING.plaintexts(their_width)):
+        parts = []
+        for chunk in _pieces(values, _CHUNK_ROWS):
+            rows = receive(context, other, "encrypted_rows", partial(key.ciphertexts, count=len(chunk)))
+            context.send(other, "rows_taken", None)
+            columns = np.array_split(chunk.T, context.cores if len(chunk) > _BATCH_ROWS else 1)
+            parts.append([total for sums in context.map(partial(key.weighted_sums, rows), columns) for total in sums])
+        products += [key.refresh(key.add(same)) for same in zip(*parts, strict=True)]
+    context.send(other, "products", to_bytes(products))
+    return receive(context, other, "correlations", partial(_read_correlations, (values.shape[1], their_width)))
+
+
+def _encrypt(key: PrivateKey, rows: _Integers) -> bytes:
+    return to_bytes(key.encrypt(_PACKING.pack(row)[0]) for row in rows.tolist())
+
+
+def _pieces(values: _Integers, rows: int) -> list[_Integers]:
+    return [values[first : first + rows] for first in range(0, len(values), rows)]
+
+
+def _read_correlations(shape: tuple[int, int], sent: Any) -> Floats:
+    correlations: Floats = typed(sent, np.ndarray)
+    if correlations.shape != shape or correlations.dtype != np.float64 or not (np.abs(correlations) <= 1).all():
+        raise ValueError(f"it is not {shape[0]} by {shape[1]} correlations")
+    return correlations
