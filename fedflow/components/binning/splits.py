@@ -50,7 +50,7 @@ def bucket_splits(values: Floats, bins: int) -> Floats:
     width = present.max() / bins - present.min() / bins  # the range itself could overflow
     with np.errstate(over="ignore"):
         splits: Floats = np.unique(present.min() + np.arange(1, bins) * width)
-    return splits[splits < present.max()]
+    return splits[: np.searchsorted(splits, present.max())]
 
 
 def assign_bins(values: Floats, splits: Floats) -> Integers:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, field_validator, mod
 from fedflow.components.binning.parameters import BinningParameters
 from fedflow.components.columns import NAMES_FOUND
 from fedflow.components.training.parameters import EncryptParam
-from fedflow.components.vertical.messages import MESSAGES
+from fedflow.components.vertical.messages import ALIGNMENT_MESSAGES
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, Message, Module, NullMeansDefault, ParameterGroup, Review, Usage
 
@@ -119,8 +119,6 @@ def _once(_: Usage) -> int:
     return 1
 
 
-_ALIGNMENT = [message for message in MESSAGES if message.kind in ("rows_offer", "rows_answer")]
-
 MODULE = Module(
     name="HeteroFeatureBinning",
     summary="Bins each party's columns, with a bin of their own for missing values, and gives the guest each column's "
@@ -134,7 +132,7 @@ MODULE = Module(
     members_may_skip=True,
     messages=(
         replace(NAMES_FOUND, when=lambda usage: not usage.has_model),
-        *(replace(message, when=_is_joint) for message in _ALIGNMENT),
+        *(replace(message, when=_is_joint) for message in ALIGNMENT_MESSAGES),
         Message("label_key", "guest", "host", "a fresh public key, and the number of classes", _is_joint, _once),
         Message("encrypted_labels", "guest", "host", "ciphertext under the guest's key", _is_joint),
         Message(
