@@ -190,10 +190,41 @@ def test_predictions_that_cannot_be_scored_fail_with_the_cause(table, parameters
 
 @pytest.mark.parametrize(
     "given",
-    [{"eval_type": "clustering"}, {"metrics": ["psi"]}, {"metrics": ["rmse"]}, {"unfold_multi_result": True}],
+    [{"eval_type": "clustering"}, {"metrics": ["luck"]}, {"metrics": ["rmse"]}],
     ids=str,
 )
 def test_what_cannot_be_honoured_is_refused_by_name(given):
     with pytest.raises(ValidationError, match="not supported") as refusal:
         EvaluationParameters.model_validate(given)
     assert [error["loc"] for error in refusal.value.errors()] == [tuple(given)]
+
+
+def test_unfolding_scores_each_class_against_the_rest():
+    random = np.random.default_rng(0)
+    names, chances = np.array(["a", "b", "c"]), random.dirichlet([1, 1, 1], 90)
+    labels, results = np.array([random.choice(names, p=row) for row in chances]), names[chances.argmax(axis=1)]
+    rows = predictions([None, *labels[1:]], chances.max(axis=1), results).rows
+    details = [json.dumps(dict(zip(names, row, strict=True))) for row in chances]
+    table = Table(rows.set_column(4, "predict_detail", [details]), "label")
+    found = evaluate(table, eval_type="multi", unfold_multi_result=True).summary
+    assert list(found) == ["model", "model_class_a", "model_class_b", "model_class_c"]
+    for position, name in enumerate(names):
+        scores, actual = found[f"model_class_{name}"]["train"], labels[1:] == name
+        assert scores["auc"] == pytest.approx(metrics.roc_auc_score(actual, chances[1:, position]))
+        assert scores["recall"] == pytest.approx(metrics.recall_score(actual, results[1:] == name))
+
+
+def test_psi_compares_the_validation_scores_with_the_training_scores():
+    train, validate = [0.2] * 50 + [0.8] * 50, [0.1] * 20 + [0.9] * 80
+    table = predictions([0, 1] * 100, train + validate, splits=["train"] * 100 + ["validate"] * 100)
+    found = evaluate(table, metrics=["psi"]).summary["model"]
+    assert found == {"train": {}, "validate": {"psi": pytest.approx(-0.3 * np.log(0.4) + 0.3 * np.log(1.6))}}
+
+
+def test_quantile_pr_gives_precision_and_recall_from_each_cut():
+    labels, scores = sample(200, 6)
+    (grid,) = evaluate(predictions(labels, scores), metrics=["quantile_pr"]).results
+    assert len(grid.rows) == 20
+    for cut, *found in grid.rows[::6]:
+        expected = metrics.precision_recall_fscore_support(labels, scores >= cut, average="binary")[:2]
+        assert found == pytest.approx(expected)

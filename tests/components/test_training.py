@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from fedflow.components.training.matrix import binary_labels, feature_matrix
+from fedflow.components.training.matrix import feature_matrix
 from fedflow.components.training.optimizer import Optimizer, initial_weights
 from fedflow.components.training.parameters import InitParam, LogisticParameters
-from fedflow.components.training.predictions import binary_predictions
+from fedflow.components.training.predictions import predictions
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
 
@@ -76,25 +76,9 @@ def test_a_column_that_is_not_all_numbers_is_named(values, words):
         feature_matrix(table(age=[1, 2, 3], city=values), ["age", "city"])
 
 
-@pytest.mark.parametrize(
-    ("given", "words"),
-    [
-        (table(y=[0, 1, 1]), "no label"),
-        (table("y", y=[0, 1, 2]), "one-vs-rest"),
-        (table("y", y=[1, 2, 2]), "holds 1 and 2"),
-        (table("y", y=[0, 1, None]), "missing values"),
-        (table("y", "w", y=[0, 1, 1], w=[1, 2, 3]), "sample weights"),
-        (Table(table(y=[0, 1, 1]).rows.slice(0, 0), "y"), "no rows"),
-    ],
-)
-def test_labels_that_cannot_train_a_binary_model_are_refused(given, words):
-    with pytest.raises(TaskError, match=words):
-        binary_labels(given)
-
-
 def test_predictions_join_splits_with_and_without_labels():
     tables = {"train": table("y", y=[0, 1, 1]), "validate": table("y", y=[1.0, 0.0, 1.0]), "predict": table()}
-    written = binary_predictions(tables, dict.fromkeys(tables, np.array([1e-9, 0.6, 0.75])), threshold=0.6)
+    written = predictions(tables, dict.fromkeys(tables, np.array([1e-9, 0.6, 0.75])), [0, 1], threshold=0.6)
     rows = written.rows.to_pydict()
     assert list(rows) == ["id", "label", "predict_result", "predict_score", "predict_detail", "type"]
     assert rows["label"] == [0, 1, 1, 1, 0, 1, None, None, None]

@@ -2,19 +2,19 @@
 
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fedflow.components.evaluation import EvaluationParameters, metrics
+from fedflow.components.evaluation import EvaluationParameters, grids, metrics
 from fedflow.components.training.matrix import Floats
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 from fedflow.spec.plan import Json
-from fedflow.spec.results import ConfusionMatrix, Curve, Scores
+from fedflow.spec.results import ConfusionMatrix, Curve, Grid, Scores
 
 _PREDICTED = ("predict_result", "predict_score", "predict_detail", "type")
 _METRIC_OF_CHART = {"precision_recall": "precision", "confusion_matrix": "confusion_mat"}
@@ -24,7 +24,7 @@ _MAX_CLASSES = 1000
 @dataclass(frozen=True)
 class _Findings:
     values: dict[str, float] = field(default_factory=dict)
-    charts: tuple[Curve | ConfusionMatrix, ...] = ()
+    charts: tuple[Curve | ConfusionMatrix | Grid, ...] = ()
     note: str | None = None
 
 
@@ -34,9 +34,12 @@ def run(context: Context, parameters: EvaluationParameters) -> None:
     summary = {}
     for component, (source, table) in zip(components, tables.items(), strict=True):
         subject = component if components.count(component) == 1 else source
-        summary[subject] = {
-            split: _evaluate(context, parameters, rows, subject, split) for split, rows in _splits(source, table.rows)
-        }
+        splits = dict(_splits(source, table.rows))
+        summary[subject] = _evaluate(context, parameters, splits, subject)
+        if parameters.unfold_multi_result and parameters.eval_type == "multi":
+            for name, parts in _unfolded(splits):
+                of_class = f"{subject}_class_{name}"
+                summary[of_class] = _evaluate(context, parameters, parts, of_class, unfolded=True)
     context.summarize(summary)
 
 
@@ -52,35 +55,70 @@ def _splits(source: str, rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         yield split, rows.filter(splits == split)
 
 
-def _evaluate(context: Context, parameters: EvaluationParameters, rows: pa.Table, subject: str, split: str) -> Json:
-    labelled = rows.filter(rows.column("label").is_valid())
-    if not len(labelled):
-        findings = _Findings(note="no row has a label, so there is nothing to score")
-    elif parameters.eval_type == "binary":
-        findings = _binary(labelled, _name(parameters.pos_label))
-    elif parameters.eval_type == "multi":
-        findings = _multi(labelled)
-    else:
-        findings = _regression(labelled)
+def _unfolded(splits: Mapping[str, pa.Table]) -> Iterator[tuple[str, dict[str, pa.Table]]]:
+    """For each class of the model, the predictions of that class (1) against the rest (0)."""
+    try:
+        details = {split: list(map(json.loads, rows["predict_detail"].to_pylist())) for split, rows in splits.items()}
+        for name in next(iter(details.values()), [{}])[0]:
+            yield name, {split: _against_rest(rows, details[split], name) for split, rows in splits.items()}
+    except (ValueError, LookupError, TypeError) as error:
+        raise TaskError("bad_input", "predict_detail must give every class's probability in every row") from error
 
-    values = {name: value for name, value in findings.values.items() if name in parameters.wanted}
+
+def _against_rest(rows: pa.Table, details: list[Json], name: str) -> pa.Table:
+    scores = [float(detail[name]) for detail in details]
+    is_class = {column: (_names(rows, column) == name).astype(np.int64) for column in ("label", "predict_result")}
+    label = pa.array(is_class["label"], mask=rows["label"].is_null().to_numpy())
+    detail = [f'{{"1": {score}}}' for score in scores]
+    return pa.table({**is_class, "label": label, "predict_score": scores, "predict_detail": detail})
+
+
+def _evaluate(
+    context: Context,
+    parameters: EvaluationParameters,
+    splits: Mapping[str, pa.Table],
+    subject: str,
+    *,
+    unfolded: bool = False,
+) -> Json:
+    eval_type = "binary" if unfolded else parameters.eval_type
+    wanted, summary = parameters.wanted(eval_type), {}
+    for split, rows in splits.items():
+        labelled = rows.filter(rows.column("label").is_valid())
+        if not len(labelled):
+            findings = _Findings(note="no row has a label, so there is nothing to score")
+        elif eval_type == "binary":
+            findings = _binary(labelled, "1" if unfolded else _name(parameters.pos_label), wanted)
+        else:
+            findings = _multi(labelled) if eval_type == "multi" else _regression(labelled)
+        if "psi" in wanted and split == "validate" and "train" in splits:
+            psi, grid = grids.stability(_numbers(splits["train"], "predict_score"), _numbers(rows, "predict_score"))
+            findings = replace(findings, values={**findings.values, "psi": psi}, charts=(*findings.charts, grid))
+        summary[split] = _report(context, findings, wanted, subject, split)
+        if unlabelled := len(rows) - len(labelled):
+            context.log.warning("%s, %s: %d rows have no label and are left out", subject, split, unlabelled)
+            summary[split]["rows_without_label"] = unlabelled
+    if "psi" in wanted and not splits.keys() >= {"train", "validate"}:
+        context.log.warning("%s: psi needs both train and validate rows", subject)
+    return summary
+
+
+def _report(context: Context, findings: _Findings, wanted: frozenset[str], subject: str, split: str) -> Json:
+    values = {name: value for name, value in findings.values.items() if name in wanted}
     if values:
         context.report(Scores(name="scores", subject=subject, split=split, values=values))
     for chart in findings.charts:
-        if _METRIC_OF_CHART.get(chart.name, chart.name) in parameters.wanted:
+        if _METRIC_OF_CHART.get(chart.name, chart.name) in wanted:
             context.report(chart.model_copy(update={"subject": subject, "split": split}))
 
     summary: Json = dict(values)
-    if unlabelled := len(rows) - len(labelled):
-        context.log.warning("%s, %s: %d rows have no label and are left out", subject, split, unlabelled)
-        summary["rows_without_label"] = unlabelled
     if findings.note:
         context.log.warning("%s, %s: %s", subject, split, findings.note)
         summary["note"] = findings.note
     return summary
 
 
-def _binary(rows: pa.Table, pos_label: str) -> _Findings:
+def _binary(rows: pa.Table, pos_label: str, wanted: frozenset[str]) -> _Findings:
     labels = _names(rows, "label")
     classes = np.unique(labels).tolist()
     if len(classes) > 2:
@@ -95,8 +133,10 @@ def _binary(rows: pa.Table, pos_label: str) -> _Findings:
     matrix = _matrix([others[0] if others else f"not {pos_label}", pos_label], counts)
     if len(classes) == 1:
         return _Findings(values, (matrix,), "every row has the same label, so AUC, KS and the curves are undefined")
-    ranked, curves = metrics.ranking(positive, _scores_for(rows, pos_label))
-    return _Findings({**ranked, **values}, (*curves, matrix))
+    scores = _scores_for(rows, pos_label)
+    ranked, curves = metrics.ranking(positive, scores)
+    cuts = [grids.quantile_pr(positive, scores)] if "quantile_pr" in wanted else []
+    return _Findings({**ranked, **values}, (*curves, matrix, *cuts))
 
 
 def _scores_for(rows: pa.Table, pos_label: str) -> Floats:
@@ -108,7 +148,7 @@ def _scores_for(rows: pa.Table, pos_label: str) -> Floats:
     except (ValueError, LookupError, TypeError) as error:
         detail = f"predict_detail gives no probability for the class {pos_label}; set pos_label to a class of the model"
         raise TaskError("bad_parameters", detail) from error
-    return scores if (probability > 0.5) == (scores[clearest] > 0.5) else -scores
+    return scores if (probability > 0.5) == (scores[clearest] > 0.5) else 1 - scores
 
 
 def _multi(rows: pa.Table) -> _Findings:
@@ -140,7 +180,7 @@ def _numbers(rows: pa.Table, name: str) -> Floats:
 
 
 def _names(rows: pa.Table, column: str) -> NDArray[np.str_]:
-    encoded = rows.column(column).combine_chunks().dictionary_encode()
+    encoded = rows.column(column).combine_chunks().dictionary_encode(null_encoding="encode")
     names = np.array([_name(value) for value in encoded.dictionary.to_pylist()], np.str_)
     return names.take(np.asarray(encoded.indices.to_numpy(), np.int64))
 

@@ -8,6 +8,7 @@ from fedflow.components.training.fitting import Trainer, parts_of, score
 from fedflow.components.training.folds import cross_validate
 from fedflow.components.training.journal import Journal
 from fedflow.components.training.learner import Learner
+from fedflow.components.training.matrix import sample_weights
 from fedflow.components.training.parameters import ClassifierParameters, PredictParam
 from fedflow.components.training.predictions import input_splits, predictions
 from fedflow.components.training.validation import Gauge
@@ -49,11 +50,13 @@ def _trainer(learner: Learner[Any], tables: Mapping[str, Table], start: Json | N
         raise TaskError("bad_input", f"early stopping needs a table at validate_data, and {context.member} has none")
     if table.weight and not learner.holds_labels:
         context.log.warning("only the guest's sample weights count, so the column %r is not used", table.weight)
+    elif (weights := sample_weights(table, signed=learner.signed_weights)) is not None and weights.min() < 0:
+        context.log.warning("some weights in %r are negative, so training may not converge", table.weight)
     classes = _agree_on_classes(learner, table, start)
     count = len(classes) if learner.regression or learner.horizontal else labels.count_classes(context, classes)
     if start and learner.one_vs_rest and len(parts_of(start)) != (count if count > 2 else 1):
         raise TaskError("different_from_model", "the model to start from has another number of classes")
-    gauge = Gauge(settings, count, _threshold(learner, None))
+    gauge = Gauge(settings, count, _threshold(learner, {}))
     if unfit := [name for name in settings.metrics if name not in gauge.names]:
         context.log.warning("not measured for %s predictions: %s", gauge.objective, ", ".join(unfit))
     return Trainer(learner, Journal(context), classes, gauge)
@@ -77,10 +80,7 @@ def _classes_of(learner: Learner[Any], model: Json) -> labels.Classes:
     return [] if learner.regression else list(model.get("classes", (0, 1)))
 
 
-def _threshold(learner: Learner[Any], model: Json | None) -> float:
-    """The one that this component sets, or else the one that the model was trained with."""
+def _threshold(learner: Learner[Any], model: Json) -> float:
     parameters = learner.parameters
     given = parameters.predict_param if isinstance(parameters, ClassifierParameters) else PredictParam()
-    if model is None or "threshold" in given.model_fields_set:
-        return given.threshold
-    return float(model.get("threshold", given.threshold))
+    return given.threshold_for(model)

@@ -1,6 +1,6 @@
 """FATE's parameters for every learner, and those that the linear models add."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -25,7 +25,11 @@ class EncryptParam(NullMeansDefault):
 
 
 class PredictParam(NullMeansDefault):
-    threshold: float = Field(0.5, ge=0, le=1, description="A row that scores above this is predicted as class 1.")
+    threshold: float = Field(0.5, ge=0, le=1, description="A row that scores above this gets the second class.")
+
+    def threshold_for(self, model: Mapping[str, Any]) -> float:
+        """The one that the conf sets, or else the one that the model was trained with."""
+        return self.threshold if "threshold" in self.model_fields_set else float(model.get("threshold", self.threshold))
 
 
 class StepwiseParam(NullMeansDefault):
