@@ -43,6 +43,16 @@ def submit_before_tables(world, machine):
     place(world, machine, order)
 
 
+def submit_with_quorum(world, machine):
+    if len(world.machines) < 3:
+        return False
+    order = _flawed(world, workload.quorum_order(world.rng, machine.party, list(world.machines)))
+    if world.rng.random() < 0.5:
+        order.scripts["c1", world.rng.choice(order.plan.members)].append(("fail", "module_error", math.inf))
+        order.excuses.add("module_error")
+    return place(world, machine, order)
+
+
 def submit_twins(world, machine):
     """As a sweep does. One may have to wait for what the other is making."""
     order = workload.random_order(world.rng, machine.party, list(world.machines), sizes=[2, 3])
@@ -152,7 +162,15 @@ def open_queue(world, machine):
 
 
 # (world, machine), with how often each is chosen
-SUBMITS = {submit: 5, submit_held: 1, submit_after: 2, submit_before_tables: 2, submit_reusing: 2, submit_inheriting: 1}
+SUBMITS = {
+    submit: 5,
+    submit_held: 1,
+    submit_after: 2,
+    submit_before_tables: 2,
+    submit_reusing: 2,
+    submit_inheriting: 1,
+    submit_with_quorum: 2,
+}
 CONTROLS = {
     stop: 1,
     stop_by_force: 1,

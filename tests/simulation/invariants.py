@@ -40,6 +40,13 @@ def check_launch(machine, job, key):
     for name in job.plan.component(key.component).upstream:
         require(_has_run(machine.world, job, name), "a task starts after its inputs are made", key)
     require(key.component not in workload.bypassed(job.plan), "no task runs if its condition is false", key)
+    require(key.member.party not in job.dropped, "a dropped party starts nothing", key)
+    if not (component := job.plan.component(key.component)).independent:
+        members = job.runners(component)
+        first = machine.world.members.setdefault((job.id, key.component, key.attempt), members)
+        require(first == members, "an attempt has one set of members", key)
+        least = component.quorum.parties if component.quorum else len(component.runners)
+        require(len(members) >= least, "no component runs with too few members", key)
 
 
 def check_machine(machine):
@@ -80,6 +87,9 @@ def check_change(machine, before, after):
     require(not (old.outcome and old.outcome.force) or new.outcome.force, "force is never taken back", after.id)
     for was, now in [(old, new), *zip(old.followers.values(), new.followers.values(), strict=True)]:
         require(was.heard is None or was.heard <= now.heard, "old news never replaces newer", after.id)
+    require(old.dropped == new.dropped[: len(old.dropped)], "a dropped party stays dropped", after.id)
+    machine.world.dropped.update((after.id, party) for party in after.dropped)
+    require(after.coordinator not in after.dropped, "the coordinator is never dropped", after.id)
     for name, step in old.steps.items():
         require(not step.state.ended or step.state is new.steps[name].state, "no end state changes", after.id, name)
     running = sum(step.state is State.RUNNING for step in new.steps.values())
@@ -115,6 +125,7 @@ def check_healed(world):
                 forgotten = job_id in world.machines[party].store.removed and attempt.started is None
                 never_ran = {known.get(attempt.key, State.SKIPPED), attempt.state} <= {State.SKIPPED, State.CANCELED}
                 agreed = known.get(attempt.key) is attempt.state or forgotten or (never_ran and not attempt.started)
+                agreed = agreed or (job_id, party) in world.dropped  # the coordinator did not wait to hear
                 require(agreed, "all parties agree on attempts", job_id, attempt)
 
 
@@ -145,7 +156,8 @@ def _check_step(machine, before, job, name):
     require(new.retries <= policy.retries, "retries never exceed the policy", job.id, name)
     if new.attempt > old.attempt and _boots(before) == _boots(job):
         failed = (a for a in job.attempts if a.key[::2] == (name, old.attempt) and a.state is State.FAILED)
-        if (codes := {a.cause.code for a in failed} - _NO_RETRY) and "changed" not in codes:
+        codes = {a.cause.code for a in failed} - _NO_RETRY
+        if codes and "changed" not in codes and (before.dropped == job.dropped or new.retries > old.retries):
             account.retry_due[name] = machine.now + policy.retry_delay * 2 ** account.retries[name]
             account.retries[name] += 1
             require(account.retries[name] <= policy.retries, "retries never exceed the policy", job.id, name)
@@ -201,7 +213,7 @@ def _is_explained(world, job, cause):
 def _tasks(world, job, name):
     """Of the attempt that counts, each with its machine."""
     number = job.status.steps[name].attempt
-    return [(world.machines[m.party], (job.id, name, m, number)) for m in job.plan.component(name).runners]
+    return [(world.machines[m.party], (job.id, name, m, number)) for m in job.runners(job.plan.component(name))]
 
 
 def _has_run(world, job, name):

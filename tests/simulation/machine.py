@@ -90,7 +90,9 @@ class Machine:
 class Task:
     def __init__(self, machine, job, key, remaining):
         self._machine, self._key, self.run_number = machine, key, job.status.run
-        self._script = list(machine.world.order(job).scripts[key[1:3]])
+        component, script = job.plan.component(key.component), machine.world.order(job).scripts[key[1:3]]
+        absent = set(component.runners) - set(job.runners(component))
+        self._script = [line for line in script if not absent.intersection(line)]
         # A component with no input passes a table on as it is.
         table = None if job.plan.component(key.component).inputs else machine.store.pinned[job.id].get(key[1:3])
         self._output = Output("data", "table", f"table {table.id}" if table else str(key))

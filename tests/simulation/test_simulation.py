@@ -33,6 +33,10 @@ TRANSITIONS = [
     *(f"attempt running -> failed ({code})" for code in ["module_error", "lost", "slot_released", "task_timeout"]),
     *(f"reservation {flag}" for flag in ["ready", "asked", "held", "no longer asked", "no longer held"]),
     *(f"outcome with cause {code}" for code in CAUSES),
+    *(f"party dropped {how}" for how in ["as unreachable", "after a failure"]),
+    *(f"success {how} a dropped party" for how in ["without", "told to"]),
+    "drop heard of",
+    "rerun with a party that was dropped",
     "outcome overruled",
     "phase parked -> active",
     "phase active -> closed",
@@ -53,7 +57,7 @@ def test_no_job_is_lost_through_any_kind_of_action_fault_or_transition():
     counts = sum(map(counts_of, range(SEEDS)), Counter())
     expected = [
         *(("action", action.__name__) for action in [*actions.SUBMITS, actions.submit_twins, *actions.CONTROLS]),
-        *(("action", name) for name in STREAMS),
+        *(("action", name) for name in [*STREAMS, "host_lost_for_long"]),
         *(("flaw", flaw.__name__) for flaw in events.FLAWS),
         *(("fault", fault.__name__) for fault in [*events.FAULTS, *events.ABSENCES, *events.MISHAPS]),
         *(("fault", name) for name in FAULTS),

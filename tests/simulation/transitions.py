@@ -7,6 +7,8 @@ def between(before, after):
     old, new = before.status, after.status
     if old.run != new.run:
         yield f"job {old.state} -> rerun", f"run {new.run}"
+        if old.dropped:
+            yield "rerun with a party that was dropped", ""
         return
     if old.state is not new.state:
         yield f"job {old.state} -> {new.state}", ""
@@ -18,6 +20,11 @@ def between(before, after):
     for flag in ("ready", "asked", "held", "barred") if old.reservation is not new.reservation else ():
         if getattr(old.reservation, flag) != (value := getattr(new.reservation, flag)):
             yield f"reservation {'' if value else 'no longer '}{flag}", ""
+    for cause in new.dropped[len(old.dropped) :]:
+        how = "as unreachable" if cause.code == "unreachable" else "after a failure"
+        yield f"party dropped {how}" if after.coordinating else "drop heard of", f"party {cause.party}"
+    if new.dropped and new.state is State.SUCCESS and old.state is not State.SUCCESS:
+        yield f"success {'told to' if after.party in after.dropped else 'without'} a dropped party", ""
     for gate in sorted(old.gates ^ new.gates):
         place = "the coordinator" if after.coordinating else "another site"
         yield f"gate {gate} {'closed' if gate in new.gates else 'opened'} at {place}", ""

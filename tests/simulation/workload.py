@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from fedflow.spec.members import Member
-from fedflow.spec.plan import Component, Condition, Metric, Part, Plan, Policy, Source
+from fedflow.spec.plan import Component, Condition, Metric, Part, Plan, Policy, Quorum, Source
 
 SCORE = 0.5  # what every task reports
 
@@ -72,10 +72,26 @@ def small_order(coordinator, other, **fields):
     return Order(plan, {("c0", member): [("work", 4)] for member in members})
 
 
+def quorum_order(rng, coordinator, parties):
+    """A component that can lose hosts, between two whose members work alone."""
+    members = (Member("guest", coordinator), *(Member("host", party) for party in parties if party != coordinator))
+    parts = tuple(Part(member=member) for member in members)
+    quorum = Quorum(parties=rng.randint(2, len(members) - 1), patience=rng.choice([1, 5, 20]))
+    after = [{"data": (Source(component=name, output="data"),)} for name in ("c0", "c1")]
+    components = (
+        _component("c0", parts, {}, independent=True),
+        _component("c1", parts, after[0], quorum=quorum, policy=Policy(retries=rng.choice([0, 0, 1]))),
+        _component("c2", parts, rng.choice(after), independent=True),
+    )
+    scripts = {(name, member): [("work", rng.choice([0, 3]))] for name in ("c0", "c2") for member in members}
+    scripts |= {key: [("work", 6), *script] for key, script in _conversation(rng, components[1]).items()}
+    return Order(Plan(initiator=members[0], members=members, components=components), scripts)
+
+
 def change_runners(rng, order):
     """As a rerun with another `need_run` does."""
     name = rng.choice(order.plan.components).name
-    order.change_component(name, parts=_parts(rng, order.plan.members))
+    order.change_component(name, parts=_parts(rng, order.plan.members), independent=False, quorum=None)
     order.scripts = {key: script for key, script in order.scripts.items() if key[0] != name}
     order.scripts |= _conversation(rng, order.plan.component(name))
 

@@ -4,6 +4,7 @@ import math
 import random
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from unittest.mock import patch
 
 from fedflow.spec.job import AFTER
@@ -26,6 +27,8 @@ class World:
         self.counts = Counter()
         self.orders = {}  # by job, one for each run
         self.succeeded = set()
+        self.dropped = set()  # by job and party, in any run
+        self.members = {}  # of each attempt of a component, as the first of its tasks saw them
         self.network = Network(self)
         self.machines = {
             party: Machine(self, party) for party in range(1, self.rng.choice([2, 2, 2, 2, 3, 3, 3, 4, 5]) + 1)
@@ -40,6 +43,8 @@ class World:
                 self._round({actions.rerun: 3, actions.submit_reusing: 2, actions.submit_inheriting: 1})
             if self.rng.random() < 0.03:
                 self._stream()
+            if len(self.machines) > 2 and self.rng.random() < 0.06:
+                self._dropout()
 
     def order(self, job):
         return self.orders[job.id][job.status.run]
@@ -160,6 +165,24 @@ class World:
         invariants.require(is_served(), "no job starves", victim)
         for rival in rivals:
             self.note("action", "stream_of_higher_priority" if rival is initiator else "stream_of_another_party")
+
+    def _dropout(self):
+        """A host goes in mid-training, and stays away until the job has ended without it."""
+        initiator, host = self.rng.sample(list(self.machines.values()), 2)
+        order = workload.quorum_order(self.rng, initiator.party, list(self.machines))
+        job_id = actions.place(self, initiator, replace(order.copy(), sound=order))
+        self._run_until(lambda: any(key[:2] == (job_id, "c1") for key in host.tasks))
+        events.site_down_for_long(self, host)
+        self._run_until(lambda: initiator.store.jobs[job_id].status.state.ended)
+        job = initiator.store.jobs[job_id]
+        ended = (job.status.state, job.dropped) == (State.SUCCESS, {host.party})
+        invariants.require(ended, "a job with a quorum ends without a lost host", job_id)
+        self.note("action", "host_lost_for_long")
+        host.down_until = self.clock
+        self._run_until(self._is_quiet)
+        actions.rerun(self, initiator)
+        self._run_until(self._is_quiet)
+        invariants.check_healed(self)
 
     def _absence(self):
         self._happen("fault", events.ABSENCES)
