@@ -15,10 +15,11 @@ class Packing:
     """
 
     bits: int
+    capacity: int = PLAINTEXT_BITS  # the bits of a plaintext that are used
 
     @property
     def fields(self) -> int:
-        return PLAINTEXT_BITS // self.bits
+        return self.capacity // self.bits
 
     def plaintexts(self, values: int) -> int:
         return -(-values // self.fields)

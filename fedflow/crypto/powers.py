@@ -52,21 +52,21 @@ def products_of_powers(
 
     This is Pippenger's bucket method with signed digits. The bases must be invertible.
     """
-    pairs = list(zip(bases, _inverses(bases, modulus), strict=True))
+    pairs = list(zip(bases, inverses(bases, modulus), strict=True))
     return [_product(pairs, exponents, modulus) for exponents in exponent_rows]
 
 
-def _inverses(values: Sequence[Residue], modulus: Residue) -> list[Residue]:
+def inverses(values: Sequence[Residue], modulus: Residue) -> list[Residue]:
     """Montgomery's trick: one inversion in all, and three multiplications for each value."""
     prefixes = [mpz(1)]
     for value in values:
         prefixes.append(prefixes[-1] * value % modulus)
     rest = invert(prefixes.pop(), modulus)
-    inverses = []
+    found = []
     for value in reversed(values):
-        inverses.append(rest * prefixes.pop() % modulus)
+        found.append(rest * prefixes.pop() % modulus)
         rest = rest * value % modulus
-    return inverses[::-1]
+    return found[::-1]
 
 
 def _product(pairs: list[tuple[Residue, Residue]], exponents: NDArray[np.int64], modulus: Residue) -> Residue:

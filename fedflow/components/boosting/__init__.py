@@ -1,0 +1,1 @@
+"""What vertical and horizontal boosted trees share."""
