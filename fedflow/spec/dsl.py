@@ -128,8 +128,7 @@ class _Wiring:
         own, before = self.declared[name], len(self.found.faults)
         path = f"{own.path}.input"
         block = self.found.block(own.body.get("input"), path, ("data", "model", "isometric_model", "cache"))
-        if block.get("cache"):
-            self.found.fault(f"{path}.cache", "cache inputs are not supported; remove this one")
+        self._check_cache(own, block.get("cache"), f"{path}.cache")
         # What they helped to decide is in the trained model, and the components that made them may be gone.
         consulted = None if self.predicting and block.get("model") else block.get("isometric_model")
         consults = self._consults(own, consulted, f"{path}.isometric_model")
@@ -140,6 +139,20 @@ class _Wiring:
         model_output = next(iter(own.given("model")), None)
         outputs = own.given("data"), model_output
         return Node(name, own.path, own.module, inputs, model, consults, *outputs, wired, self._when(own), own.body)
+
+    def _check_cache(self, own: _Declared, value: object, path: str) -> None:
+        """A cache only saves FATE time, so nothing is connected: the reader works from its own data."""
+        references = self.found.array(value, path)
+        if references and own.module and not own.module.matches_ids:
+            self.found.fault(path, f"a cache input is not supported for {own.module.name}; remove it")
+            return
+        for index, reference in enumerate(references):
+            name, _, output = str(reference).partition(".")
+            match self.declared.get(name):
+                case _Declared(body={"output": {"cache": list(listed)}}) if output in listed:
+                    self.found.note(path, "no cache is kept: this component matches its own inputs afresh")
+                case _:
+                    self.found.fault(f"{path}[{index}]", f"{show(reference)} is not a cache output of this job")
 
     def _when(self, own: _Declared) -> Condition | None:
         if own.body.get("when") is None:
