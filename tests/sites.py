@@ -23,6 +23,8 @@ from tests.warm import WarmProcess
 ENDED = {"success", "failed", "canceled", "timeout"}
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 EXTRA_MODULES = str(Path(__file__).parent / "extra_modules")
+_ALTERED = str(Path(__file__).parent / "altered")
+_ALTERATIONS = {"FEDFLOW_MODULE_CLOCK_SHIFT", "TEST_IMPATIENT", "TEST_SHORT_WATCHDOGS"}  # what that folder obeys
 
 
 def need(present, what):
@@ -44,6 +46,7 @@ def wait_for(probe, what="the condition", timeout=60, pause=None):
 class Server:
     """A site's home, and its server when started. `settings` become FEDFLOW_* variables.
 
+    With `extra_modules`, its plug-in folder is the one of that name.
     Peers may run the test modules and an uncapped Probe, unless it is given `peer_modules=""`.
     Under pytest it is forked from a warm process, unless it is `cold` or has variables that are not settings.
     """
@@ -53,7 +56,7 @@ class Server:
         self.settings, self.cold = settings, cold
         self.variables = {f"FEDFLOW_{name.upper()}": str(value) for name, value in settings.items()}
         self.variables.setdefault("FEDFLOW_PEER_MODULES", "Probe Misbehave Chatter")
-        self.variables["PYTHONPATH"] = EXTRA_MODULES if extra_modules else ""
+        self.variables.setdefault("FEDFLOW_PLUGIN_FOLDER", EXTRA_MODULES if extra_modules else "")
         self.log = self.home.root.with_name(f"{self.home.root.name}.log")
         self.log.parent.mkdir(parents=True, exist_ok=True)
         self.http = requests.Session()
@@ -73,7 +76,8 @@ class Server:
     def launch(self, port=0):
         self.home.url_file.unlink(missing_ok=True)
         words = ["server", "--home", str(self.home.root), "--port", str(port)]
-        command, variables = [sys.executable, "-m", "fedflow", *words], os.environ | self.variables
+        command = [sys.executable, "-m", "fedflow", *words]
+        variables = os.environ | {"PYTHONPATH": _ALTERED if _ALTERATIONS & set(self.variables) else ""} | self.variables
         with self.log.open("ab") as log:
             if self._needs_new_interpreter():
                 self.process = subprocess.Popen(
@@ -83,8 +87,7 @@ class Server:
                 self.process = WarmProcess(words, variables, self.log)
 
     def _needs_new_interpreter(self):
-        others = {name for name in self.variables if not re.match("FEDFLOW_(?!MODULE_)", name)}
-        plain = others == {"PYTHONPATH"} and self.variables["PYTHONPATH"] in ("", EXTRA_MODULES)
+        plain = all(re.match("FEDFLOW_(?!MODULE_)", name) for name in self.variables)
         return self.cold or not plain or "PYTEST_CURRENT_TEST" not in os.environ
 
     def wait_until_healthy(self):

@@ -9,7 +9,6 @@ import os
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["fedflow.cli", "fedflow.server.supervisor"])
@@ -42,7 +41,4 @@ def _run(words, variables, log):
     os.environ.clear()
     os.environ.update(variables)
     sys.argv = ["fedflow", *words]
-    if folder := variables.get("PYTHONPATH"):
-        sys.path.insert(0, folder)
-        runpy.run_path(str(Path(folder, "sitecustomize.py")))
     runpy.run_module("fedflow", run_name="__main__")

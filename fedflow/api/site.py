@@ -26,6 +26,15 @@ class RemovedParty(views.View):
     revoked_grants: list[str]
 
 
+class FailedPlugin(views.View):
+    plugin: str = Field(description="A name in the plug-in folder, or an entry point and its package.")
+    problem: str
+
+
+class Modules(views.Page[views.Module]):
+    failures: list[FailedPlugin] = Field(description="Every plug-in that is not loaded, on each page.")
+
+
 @route("GET", "/healthz", public=True)
 def get_health(site: Site) -> views.Healthy:
     """Say whether the site can take jobs.
@@ -92,9 +101,11 @@ def remove_party(site: Site, party_id: str) -> RemovedParty:
 
 
 @route("GET", "modules", needs="viewer")
-def list_modules(site: Site, query: Paging) -> views.Page[views.Module]:
+def list_modules(site: Site, query: Paging) -> Modules:
     """List the installed modules, with their parameters and what their messages reveal."""
-    return query.page_of([_module(site.modules[name]) for name in sorted(site.modules)])
+    page = query.page_of([_module(site.modules[name]) for name in sorted(site.modules)])
+    failures = [FailedPlugin(plugin=failure.plugin, problem=failure.problem) for failure in site.plugin_failures]
+    return Modules(**dict(page), failures=failures)
 
 
 def _party(peer: parties.Peer) -> views.Party:
@@ -116,7 +127,11 @@ def _module(module: Module) -> views.Module:
         version=module.version,
         summary=module.summary,
         roles=list(module.roles),
+        built_in=module.built_in,
         inputs=list(module.inputs),
+        takes_model=module.takes_model,
+        data_outputs=module.data_outputs,
+        gives_model=module.gives_model,
         parameters=module.parameters.model_json_schema(),
         messages=[views.Message(**vars(message)) for message in module.messages],
     )

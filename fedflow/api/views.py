@@ -336,6 +336,10 @@ class Module(View):
     version: int
     summary: str
     roles: list[Role]
+    built_in: bool
     inputs: list[str]
+    takes_model: bool
+    data_outputs: int
+    gives_model: bool
     parameters: Json = Field(description="A JSON Schema.")
     messages: list[Message]

@@ -23,6 +23,7 @@ from fedflow.cli import (
     lifecycle,
     logs,
     models,
+    modules,
     predict,
     queue,
     results,
@@ -52,6 +53,7 @@ _GROUPS = (control, lifecycle, queue, models, predict, sweeps, schedules, events
 for _command in (
     *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
+    modules.module,
     *(command for group in _GROUPS for command in group.COMMANDS),
 ):
     root.add_command(_command)

@@ -10,16 +10,16 @@ import io
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from functools import cache, partial
 from pkgutil import resolve_name
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedflow.components import catalog
 from fedflow.executors import keeper
 from fedflow.logs import start_logging
+from fedflow.plugins.discovery import discover
 from fedflow.runtime.arrow import spare_pandas
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.context import load_function
@@ -28,20 +28,21 @@ from fedflow.spec import results
 
 def main() -> None:
     start_logging()  # a keeper points standard error at its attempt's log
-    _warm_up()
+    folder = sys.argv[2] or None
+    _warm_up(folder)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers report through their records
     os.write(sys.stdout.fileno(), b"ready\n")
     for line in sys.stdin.buffer:
         assignment = Assignment.model_validate_json(line)
-        _load(assignment.module)
+        _load(assignment.module, folder)
         if os.fork() == 0:
-            keeper.in_child(partial(keeper.keep, assignment))
+            keeper.in_child(partial(keeper.keep, assignment, discover(folder).modules.get(assignment.module)))
 
 
-def _warm_up() -> None:
+def _warm_up(plugin_folder: str | None = None) -> None:
     """Do once what every task would otherwise do at its start."""
     spare_pandas()
-    catalog.installed()
+    discover(plugin_folder)
     for result in (
         results.Curve,
         results.Scores,
@@ -56,9 +57,10 @@ def _warm_up() -> None:
 
 
 @cache
-def _load(name: str) -> None:
-    with suppress(Exception, SystemExit):  # the task meets the same fault, and reports it in its own log
-        module = catalog.installed()[name]
+def _load(name: str, plugin_folder: str | None = None) -> None:
+    # The task meets the same fault, and reports it in its own log. Nobody reads standard output any more.
+    with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
+        module = discover(plugin_folder).modules[name]
         module.parameters.model_rebuild()
         for reference in module.roles.values():
             load_function(reference)

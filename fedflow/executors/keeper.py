@@ -8,6 +8,7 @@ import logging
 import os
 import resource
 import select
+import shutil
 import signal
 import sys
 import time
@@ -22,8 +23,9 @@ import psutil
 from fedflow import __version__, doorbell
 from fedflow.executors import record, task
 from fedflow.executors.limits import Limits
-from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.assignment import SCRATCH, Assignment
 from fedflow.spec.job import Cost, Exit
+from fedflow.spec.module import Module
 
 log = logging.getLogger("fedflow.task")
 _OUTSIDE_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
@@ -44,7 +46,7 @@ def in_child(body: Callable[[], None]) -> NoReturn:
         os._exit(status)
 
 
-def keep(assignment: Assignment) -> None:
+def keep(assignment: Assignment, module: Module | None) -> None:
     os.setsid()
     home, folder = assignment.site, assignment.site.attempt(assignment.key)
     signals = _catch_signals()
@@ -63,7 +65,7 @@ def keep(assignment: Assignment) -> None:
         signal.set_wakeup_fd(-1)
         for number in _CAUGHT:
             signal.signal(number, signal.SIG_DFL)
-        exit = task.run(assignment)
+        exit = task.run(assignment, module)
         with suppress(OSError):
             sys.stdout.flush()
         with os.fdopen(result_end, "wb") as pipe:
@@ -76,6 +78,7 @@ def keep(assignment: Assignment) -> None:
 
     exit = _watch(pid, signals, result, assignment)
     _kill_descendants(pid)
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     record.close(claimed, exit)
     doorbell.ring(home.socket)
 

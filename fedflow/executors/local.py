@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import psutil
 
 from fedflow.executors import record
 from fedflow.home import AttemptKey, Home, publish
-from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.assignment import SCRATCH, Assignment
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Exit
 
@@ -34,8 +35,8 @@ _INHERITED = re.compile(
 
 
 class LocalExecutor:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, plugin_folder: str | None) -> None:
+        self._home, self._plugin_folder = home, plugin_folder
         self._server = self._start_fork_server()
         self._unclaimed: dict[AttemptKey, float] = {}  # sent to the fork server, and when
 
@@ -74,7 +75,10 @@ class LocalExecutor:
             return seen.exit
         if seen is None or seen.pid is None:
             return Exit("lost", "the attempt was never started: the server or its fork server went away")
-        return None if _kill_orphans(seen) else Exit("lost", "the attempt's processes vanished")
+        if _kill_orphans(seen):
+            return None
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+        return Exit("lost", "the attempt's processes vanished")
 
     def stop(self, key: AttemptKey, *, force: bool) -> None:
         folder = self._home.attempt(key)
@@ -98,9 +102,10 @@ class LocalExecutor:
 
     def _start_fork_server(self) -> subprocess.Popen[bytes]:
         environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+        # The home is named only so that `ps` shows whose processes these are.
+        arguments = [str(self._home.root), self._plugin_folder or ""]
         return subprocess.Popen(
-            # The home is named only so that `ps` shows whose processes these are.
-            [sys.executable, "-P", "-u", "-m", "fedflow.executors.fork_server", str(self._home.root)],
+            [sys.executable, "-P", "-u", "-m", "fedflow.executors.fork_server", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment | _ONE_THREAD,

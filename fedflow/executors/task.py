@@ -6,22 +6,25 @@ import logging
 import signal
 import time
 
-from fedflow.components import catalog
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.attempt import AttemptContext, Suspended
 from fedflow.runtime.context import load_function
 from fedflow.spec.causes import SENTENCES, TaskError
 from fedflow.spec.job import Cost, Exit
+from fedflow.spec.module import Module
 
 log = logging.getLogger("fedflow.task")
 _LONGEST_DETAIL = 800
 
 
-def run(assignment: Assignment) -> Exit:
+def run(assignment: Assignment, module: Module | None) -> Exit:
     """Standard error is the attempt's log."""
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)  # a stopped task logs where it was
-    module = catalog.installed()[assignment.module]
+    if module is None or module.version != assignment.module_version:
+        detail = f"{assignment.module} has been changed or removed here since the job was taken; restart the server"
+        log.error("%s", detail)
+        return Exit("module_mismatch", detail)
     context = AttemptContext(module, assignment)
     startup = max(0.0, time.time() - assignment.launched)
     log.info("%s starts as %s, attempt %d", module.name, assignment.member, assignment.attempt)

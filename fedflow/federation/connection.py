@@ -16,7 +16,7 @@ from fedflow.federation.mailboxes import Draft, Mailboxes
 from fedflow.spec import frames
 from fedflow.spec.causes import TaskError
 from fedflow.spec.frames import FrameError
-from fedflow.spec.health import Load
+from fedflow.spec.health import Load, Versions
 
 PING_SECONDS = 2.0
 SILENCE_SECONDS = 10.0
@@ -40,6 +40,7 @@ class Connection:
         self.party = party
         self.latency_ms: float | None = None
         self.load: Load | None = None
+        self.modules: dict[str, int] | None = None
         self._reader, self._writer = streams_
         self._mailboxes, self._border, self._on_message = mailboxes, mailboxes.border, on_message
         self._queue: deque[Letter] = deque()
@@ -108,6 +109,11 @@ class Connection:
                     self.load = Load.model_validate(header)
                 except ValidationError as error:
                     raise FrameError("it sent a malformed load") from error
+            case "modules":
+                try:
+                    self.modules = Versions.model_validate({"modules": header.get("modules")}).modules
+                except ValidationError as error:
+                    raise FrameError("it sent a malformed list of modules") from error
 
     async def _take_part(self, header: dict[str, Any], size: int) -> None:
         if self._incoming is None:

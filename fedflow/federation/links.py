@@ -37,6 +37,7 @@ class Links:
         on_message: Callable[[int, dict[str, Any]], None],
         on_change: Callable[[int], None],
         peer_proxy: str | None,
+        module_versions: dict[str, int],
     ) -> None:
         self.reachable: frozenset[int] = frozenset()
         self._home, self._mailboxes, self._on_message, self._on_change = home, mailboxes, on_message, on_change
@@ -45,6 +46,7 @@ class Links:
         self._diallers: dict[int, asyncio.Task[None]] = {}
         self._problems: dict[int, str] = {}
         self._proxy = proxy.parse(peer_proxy)
+        self._module_versions = dict(sorted(module_versions.items()))  # their order would hint at the names
         self._own_keys: bytes | None = None
         self._load: Load | None = None
         self._accepting: ssl.SSLContext | None = None
@@ -91,7 +93,7 @@ class Links:
 
     def health(self) -> dict[int, LinkHealth]:
         return {
-            party: LinkHealth(up=True, latency_ms=live[-1].latency_ms, load=live[-1].load)
+            party: LinkHealth(up=True, latency_ms=live[-1].latency_ms, load=live[-1].load, modules=live[-1].modules)
             if (live := self._connections[party])
             else LinkHealth(up=False, problem=self._problems[party])
             for party in self._cards
@@ -156,6 +158,7 @@ class Links:
         connection = Connection(party, (reader, writer), self._mailboxes, self._on_message)
         self._problems[party] = "the connection was closed"
         self._connections[party].append(connection)
+        connection.send({"op": "modules", "modules": self._module_versions})
         self._changed(party)
         try:
             await connection.run()

@@ -4,6 +4,8 @@ from fedflow.home import AttemptKey, Home
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Json, Record
 
+SCRATCH = "scratch"  # a folder that a task may make where it starts. It is removed however the attempt ends.
+
 
 class Assignment(Record):
     home: str
@@ -12,6 +14,7 @@ class Assignment(Record):
     member: Member
     attempt: int
     module: str
+    module_version: int
     parameters: Json
     members: tuple[Member, ...]
     inputs: dict[str, dict[str, str]]  # input -> source -> path under the home

@@ -27,7 +27,9 @@ class Consulted(NamedTuple):
     model: Json
 
 
-def load_function(reference: str) -> Callable[["Context", Parameters], None]:
+def load_function(reference: str | Callable[[Any, Any], None]) -> Callable[["Context", Parameters], None]:
+    if not isinstance(reference, str):
+        return reference
     path, _, name = reference.partition(":")
     function: Callable[[Context, Parameters], None] = getattr(import_module(path), name)
     return function

@@ -33,6 +33,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         member=member,
         attempt=attempt.number,
         module=component.module,
+        module_version=component.module_version,
         parameters=part.parameters or {},
         members=job.runners(component),
         inputs=inputs,

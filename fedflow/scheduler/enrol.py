@@ -88,7 +88,10 @@ def _unfit_modules(job: Job, modules: Mapping[str, Module]) -> Iterator[Cause]:
             place = (part.member.party, part.member.role, component.name)
             if module is None or module.version != component.module_version or part.member.role not in module.roles:
                 wanted = f"{component.module} version {component.module_version}"
-                yield Cause("module_mismatch", *place, f"this site has no {wanted} for the role {part.member.role}")
+                detail = f"this site has no {wanted} for the role {part.member.role}"
+                yield Cause(
+                    "module_mismatch", *place, f"{detail}; it has version {module.version}" if module else detail
+                )
                 continue
             try:
                 module.parameters.model_validate(part.parameters or {})

@@ -34,7 +34,7 @@ from fedflow.services import answers
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Conflict, Unavailable
-from fedflow.spec.health import Health, Load
+from fedflow.spec.health import Health, Load, name_digest
 from fedflow.store import ballast, lease
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def run(site: Site, pulse: Callable[[], None]) -> None:
     """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
     ballast.drop_if_full(site.home)  # starting writes a few small files
-    executor = LocalExecutor(site.home)
+    executor = LocalExecutor(site.home, site.settings.plugin_folder)
     try:
         epoch = election.win(site.db, pulse)
         asyncio.run(_SiteProcess(site, executor, epoch).serve(pulse))
@@ -65,7 +65,9 @@ class _SiteProcess:
         border = Border(home, site.settings, site.modules, self._refuse)
         self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home), border)
         self._exchange = Exchange(site.db, home, site.settings, site.modules, epoch, self._send)
-        self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change, site.settings.peer_proxy)
+        versions = {name_digest(name): module.version for name, module in site.modules.items()}
+        proxy = site.settings.peer_proxy
+        self._links = Links(home, self._mailboxes, self._on_message, self._on_link_change, proxy, versions)
         self._questions = Questions(self._links.send, partial(answers.answer, site))
         self._scheduler = Scheduler(
             site.db,

@@ -38,7 +38,7 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
     os.umask(0o077)
     ballast.drop_if_full(home)  # even opening the database takes room
     site = Site.open(home, flags)
-    policy.check_settings(site.settings, site.modules)
+    _check_modules(site)
     if not site.settings.standalone:
         parties.card(site)  # fails now, and clearly, if the keys are missing
     with _listen(site.settings) as listener:
@@ -60,6 +60,17 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
             web.run(site, app, listener, lambda: family.follow(os.getppid(), signal.SIGQUIT))
 
         return family.supervise({_WATCHED: run_site, "API": run_web})
+
+
+def _check_modules(site: Site) -> None:
+    for failure in site.plugin_failures:
+        log.error("The plug-in %s is not loaded: %s", failure.plugin, failure.problem)
+    try:
+        policy.check_settings(site.settings, site.modules)
+    except Invalid as error:
+        if not site.plugin_failures:
+            raise
+        log.warning("Unless these are kinds of a plug-in that is not loaded: %s", error)
 
 
 class _Family:

@@ -5,7 +5,7 @@ from functools import partial
 
 from fedflow.federation import identity
 from fedflow.home import Home
-from fedflow.services import home_checks, link_checks
+from fedflow.services import home_checks, link_checks, module_checks
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, FedflowError, NotFound
 from fedflow.spec.health import Finding, Health
@@ -18,6 +18,7 @@ _LINKS_AT_ONCE = 16
 def examine(site: Site) -> list[Finding]:
     health = site.health()
     findings = [*home_checks.examine(site.home, site.settings), _database(site), _scheduler(health.problem)]
+    findings += module_checks.findings(site)
     if any(finding.level == "fault" and finding.subject in ("keys", "database") for finding in findings):
         return findings + _links_unchecked(site.settings)
     return findings + _links(site, health)

@@ -13,7 +13,7 @@ from pydantic import Field
 from fedflow.federation import identity
 from fedflow.scheduler import gates
 from fedflow.scheduler.enrol import enrol
-from fedflow.services import inheritance, model_loading, models, references
+from fedflow.services import inheritance, model_loading, models, module_checks, references
 from fedflow.services.arguments import Arguments, Label
 from fedflow.services.site import Site
 from fedflow.spec import planning
@@ -61,7 +61,10 @@ def check(site: Site, conf: object, dsl: object | None) -> Checked:
 def _plan(site: Site, conf: object, dsl: object | None) -> Checked:
     wanted = planning.wanted_model(conf)
     model = models.find(site, *wanted, "conf.job_parameters.common.model_version") if wanted else None
-    return plan_with(site, conf, dsl, model)
+    try:
+        return plan_with(site, conf, dsl, model)
+    except Invalid as error:
+        raise module_checks.with_failures(site, error) from None
 
 
 def plan_with(site: Site, conf: object, dsl: object | None, model: models.Model | None) -> Checked:
@@ -83,7 +86,8 @@ def plan_with(site: Site, conf: object, dsl: object | None, model: models.Model 
     trained_run = jobs.get(site.db, planned.plan.trained_by).status.run if planned.plan.trained_by else None
     keyed = planned.plan.model_copy(update={"seal_keys": seal_keys, "trained_run": trained_run})
     documents = Documents(plan=keyed, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
-    return Checked(documents, (*planned.notes, *_scaled_down(site, planned)), planned.inheritance)
+    notes = (*planned.notes, *_scaled_down(site, planned), *module_checks.shadowed(site, planned.plan))
+    return Checked(documents, notes, planned.inheritance)
 
 
 def submit(
@@ -93,11 +97,14 @@ def submit(
     options, checked = options or Options(), _plan(site, conf, dsl)
     request = [conf, dsl, chosen] if (chosen := options.model_dump(exclude_defaults=True)) else [conf, dsl]
     idempotency = None if idempotency_key is None else jobs.Idempotency(_digest(idempotency_key), _digest(request))
+    mismatches = module_checks.other_versions(site, checked.documents.plan)
     with site.db.writing():
         if idempotency and (earlier := jobs.submitted_with(site.db, idempotency.key)):
             if earlier[1] != idempotency.request:
                 raise Conflict(f"That idempotency key belongs to job {earlier[0]}, which has another conf or DSL.")
             return Submitted(jobs.get(site.db, earlier[0]), checked.notes, repeated=True)
+        if mismatches:
+            raise Invalid("The job's parties do not have the same modules.", mismatches)
         after = None if options.after is None else references.resolve(site, options.after)
         queueing = {"priority": options.priority, "reuse": options.reuse, "after": after}
         documents = checked.documents.model_copy(update={"plan": checked.documents.plan.model_copy(update=queueing)})

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fedflow import doorbell
-from fedflow.components import catalog
 from fedflow.federation.questions import PATIENCE
 from fedflow.home import Home
+from fedflow.plugins.discovery import Failure, discover
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Health
 from fedflow.spec.module import Module
@@ -22,11 +22,13 @@ class Site:
     settings: settings.Settings
     db: Database
     modules: Mapping[str, Module]
+    plugin_failures: tuple[Failure, ...] = ()
 
     @classmethod
     def open(cls, home: Home, flags: Mapping[str, Any] | None = None) -> "Site":
         chosen = settings.load(home, flags)
-        return cls(home, chosen, Database(home, chosen.database_url), catalog.installed())
+        installed = discover(chosen.plugin_folder)
+        return cls(home, chosen, Database(home, chosen.database_url), installed.modules, installed.failures)
 
     @staticmethod
     def is_served(home: Home) -> bool:

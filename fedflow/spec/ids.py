@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 JOB_ID = r"^[0-9]{20,25}$"
 MAX_NAME = 100
 NAME = rf"^[A-Za-z0-9_][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}$"  # components, outputs and kinds of message
+MODULE_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,63}$"
+MODULE_NAME_RULE = "a module's name has 1 to 64 ASCII letters, digits or _, and starts with a letter"
 # What users call their jobs, tags, sweeps and schedules. The first letter keeps it apart from any part of an id.
 LABEL = rf"^[A-Za-z][A-Za-z0-9_.-]{{0,{MAX_NAME - 1}}}$"
 LABEL_RULE = f"a name starts with an ASCII letter, and has up to {MAX_NAME} letters, digits, dots, _ or -"

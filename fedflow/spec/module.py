@@ -154,8 +154,9 @@ class Module:
     name: str
     summary: str
     parameters: type[Parameters]
-    # Role -> "package.module:function", called with (Context, parameters). Other roles get no task.
-    roles: Mapping[Role, str]
+    # Role -> a function of (Context, parameters), or "package.module:function", which only tasks import.
+    # Other roles get no task.
+    roles: Mapping[Role, str | Callable[[Any, Any], None]]
     # Raised whenever messages change meaning. All parties of a job must have the same one.
     version: int = 1
     required_roles: tuple[Role, ...] = ()
@@ -184,7 +185,7 @@ class Module:
     preloads: tuple[str, ...] = ()  # further "package.module:name" that its tasks import, to be imported just once
     has_variants: bool = False  # it only stands for the plug-in that its parameter `model` names
     variant_of: str | None = None  # set by such a plug-in
-    built_in: bool = False  # set by the catalog, whatever a plug-in says
+    built_in: bool = False  # set by the site, whatever a plug-in says
 
     @property
     def reads_table(self) -> bool:

@@ -75,6 +75,9 @@ class Settings(BaseModel):
     stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
     task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
+    plugin_folder: str | None = Field(
+        None, min_length=1, description="A folder of plug-ins and commands, which is read as the server starts."
+    )
     peer_modules: tuple[str, ...] = Field(
         (), description="Plug-ins that other parties' jobs may run unasked. Listing Probe lifts its caps."
     )
@@ -166,7 +169,7 @@ def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
     variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
     given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
     values = {**written, **given}
-    for name in ("tls_certificate", "tls_key", "download_folder"):
+    for name in ("tls_certificate", "tls_key", "download_folder", "plugin_folder"):
         if isinstance(values.get(name), str):
             values[name] = str(home.root / values[name])
     return check(values)

@@ -246,13 +246,13 @@ def test_a_waiting_job_whose_plug_in_is_removed_fails_and_harms_no_other(sites):
     guest, host = sites
     job_id = asks(sites, misbehaving_job({"act": "return"}, {"act": "return"}))["job_id"]
     host.stop()
-    path, host.variables["PYTHONPATH"] = host.variables["PYTHONPATH"], ""
+    path, host.variables["FEDFLOW_PLUGIN_FOLDER"] = host.variables["FEDFLOW_PLUGIN_FOLDER"], ""
     try:
         assert host.start().wait(job_id)["cause"]["code"] == "module_mismatch"
         assert guest.wait(guest.submit(*probe_job()))["state"] == "success"
     finally:
         host.stop()
-        host.variables["PYTHONPATH"] = path
+        host.variables["FEDFLOW_PLUGIN_FOLDER"] = path
         host.start().wait_for_links()
 
 

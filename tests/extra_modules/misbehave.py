@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from fedflow.spec.module import Message, Module, Parameters
+from fedflow.module import Message, Module, Parameters
 
 
 class MisbehaveParameters(Parameters):
@@ -67,7 +67,7 @@ MODULE = Module(
     name="Misbehave",
     summary="Misbehaves on request.",
     parameters=MisbehaveParameters,
-    roles=dict.fromkeys(["guest", "host"], "fedflow.components.misbehave:run"),
+    roles=dict.fromkeys(["guest", "host"], run),
     needs_input=False,
     messages=(Message("word", "guest", "host", "nothing"), Message("word", "host", "guest", "nothing")),
 )

@@ -2,7 +2,7 @@
 
 import time
 
-from fedflow.spec.module import Module, Parameters
+from fedflow.module import Module, Parameters
 
 
 class ChatterParameters(Parameters):
@@ -23,6 +23,6 @@ MODULE = Module(
     name="Chatter",
     summary="Logs a line on request.",
     parameters=ChatterParameters,
-    roles=dict.fromkeys(["guest", "host"], "fedflow.components.chatter:run"),
+    roles=dict.fromkeys(["guest", "host"], run),
     needs_input=False,
 )

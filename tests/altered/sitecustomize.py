@@ -1,13 +1,8 @@
-"""With this folder on PYTHONPATH, a site also finds the modules beside this file, and obeys the variables below."""
+"""With this folder on PYTHONPATH, a site obeys the variables below."""
 
 import os
 import sys
 import time
-from pathlib import Path
-
-from fedflow import components
-
-components.__path__.append(str(Path(__file__).parent))
 
 if shift := float(os.environ.get("FEDFLOW_MODULE_CLOCK_SHIFT", "0")):
     true_time = time.time

@@ -1,0 +1,1 @@
+"""The modules that a site's operator adds: packages, files and commands."""
