@@ -29,7 +29,7 @@ class Meta(Arguments):
     @classmethod
     def _has_no_match_id(cls, value: object) -> object:
         if value:
-            raise ValueError("match ids are not supported; make that column the id with `id_column`")
+            raise ValueError("a table keeps no match ids; set with_match_id and match_id_name in DataTransform instead")
         return value
 
     def added_to(self, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -108,3 +108,31 @@ def test_a_diverging_job_says_what_to_change_and_leaves_no_model(client):
         job.wait(120, progress=False)
     with pytest.raises(fedflow.Invalid, match="only a job that succeeded has a model"):
         client.predict(job, "example.lender")
+
+
+def test_a_model_trained_after_a_split_and_a_sample_scores_every_row_under_its_own_labels(client):
+    conf, dsl = (json.loads((EXAMPLES / f"hetero_lr_{part}.json").read_text()) for part in ("conf", "dsl"))
+
+    def step(module, source, outputs=("data",), **inputs):
+        wires = {"data": {"data": [source]}, **inputs}
+        return {"module": module, "input": wires, "output": {"data": outputs, "model": ["model"]}}
+
+    steps = dsl["components"]
+    del steps["evaluation"]
+    steps["labels"] = step("LabelTransform", "intersection.data")
+    steps["split"] = step("HeteroDataSplit", "labels.data", ["train", "validate", "test"])
+    steps["weight"] = step("SampleWeight", "split.train")
+    steps["sample"] = step("FederatedSample", "weight.data")
+    steps["lr"]["input"]["data"] = {"train_data": ["sample.data"], "validate_data": ["split.validate"]}
+    steps["back"] = step("LabelTransform", "lr.data", model=["labels.model"])
+    parameters = conf["component_parameters"]
+    del parameters["common"]["evaluation"], parameters["role"]["host"]["0"]["evaluation"]
+    parameters["common"] |= {"lr": {"max_iter": 2}, "weight": {"class_weight": "balanced"}}
+    parameters["common"] |= {"labels": {"label_encoder": {"0": 1, "1": 0}}, "sample": {"fractions": 0.8}}
+    trained = client.submit(conf, dsl).wait(120, progress=False)
+
+    scored = client.predict(trained, example("lender").drop(columns="defaulted"), SHOP, progress=False).set_index("id")
+    assert scored["predict_score"].count() == len(trained.output("intersection")) > len(trained.output("back"))
+    expected = trained.output("back").set_index("id")
+    assert list(scored["predict_score"][expected.index]) == pytest.approx(list(expected["predict_score"]))
+    assert list(scored["predict_result"][expected.index]) == list(expected["predict_score"] <= 0.5)
