@@ -39,7 +39,7 @@ def job(makers=MAKERS, **common):
 def faults(conf, dsl):
     with pytest.raises(Invalid) as refusal:
         plan_job(conf, dsl, modules=installed(), local_party=None, peers=(), seed=0)
-    return " ".join(remark.message for remark in refusal.value.remarks)
+    return " ".join(remark.message for remark in refusal.value.faults)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ from fedflow.spec.results import Grid
 
 def run(context: Context, parameters: SelectionParameters) -> None:
     table = context.read()
-    model, summary = context.read_model(), {}
+    model = context.read_model()
+    summary: Json = {}
     if model is None:
         model, summary = _Selection(context, parameters, table).fit()
     else:

@@ -32,7 +32,7 @@ def run(context: Context, parameters: HeteroPearsonParameters) -> None:
     units = np.empty((len(table), len(names)), order="F")
     for column, name in enumerate(names):
         units[:, column] = _unit(context, table, name)
-    varies = units.any(axis=0)
+    varies = np.asarray(units.any(axis=0))
     local = (units.T @ units).clip(-1, 1)
     cells = _cells(np.where(np.outer(varies, varies), local, np.nan))
     model: Json = {"header": table.features, "names": names, "local": cells, "columns": {}, "others": {}}
