@@ -229,7 +229,7 @@ def test_nothing_about_a_row_crosses_in_the_clear_but_the_declared_scores(hosts)
         parts = list(leaves(sent.value))
         assert b"customer" not in sent.data
         assert not any(isinstance(part, float | str | pa.Table) for part in parts), sent.kind
-        assert sum(isinstance(part, int) for part in parts) <= 2, sent.kind
+        assert sum(isinstance(part, int) for part in parts) <= 3, sent.kind
         # All else must look like random bytes. Arrays of labels, floats or fixed-point numbers are far from that.
         for part in parts:
             if isinstance(part, bytes | np.ndarray) and sent.kind not in ("introduction", "progress"):
@@ -301,8 +301,6 @@ def test_unaligned_rows_are_refused(rows):
     ("member", "change", "detail"),
     [
         (GUEST, lambda table: replace(table, label=None), "no label"),
-        (GUEST, lambda table: table.with_rows(table.rows.set_column(1, "y", [[0, 1, 2] * 20])), "one-vs-rest"),
-        (HOST, lambda table: replace(table, weight="x0"), "sample weights"),
         (HOST, lambda table: Table(table.rows.select(["id"])), "no feature columns"),
         (HOST, lambda table: Table(table.rows.append_column("city", [["Oslo"] * 60])), "'city'"),
     ],
@@ -348,9 +346,7 @@ def test_batches_cover_each_row_once_and_a_short_last_one_joins_the_one_before(r
     ("parameters", "name"),
     [
         ({"optimizer": "SQN"}, "sqn"),
-        ({"cv_param": {"need_cv": True}}, "cross-validation"),
         ({"stepwise_param": {"need_stepwise": True}}, "stepwise"),
-        ({"early_stopping_rounds": 3}, "early stopping"),
     ],
 )
 def test_unsupported_features_are_refused_by_name(parameters, name):

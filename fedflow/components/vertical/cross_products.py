@@ -18,6 +18,8 @@ So each holds the block under the other's key, and neither can read it. In each 
    it first adds a mask, and the masks sent to p cancel.
 6. p adds up what it receives and decrypts. It learns X_p' (r - X_p w_p), one number for each of its columns.
 
+The guest multiplies its rows by their sample weights first; `host_products.py` has the rest of that case.
+
 Step 2 is the only costly one: about 2.5 multiplications for each row, column of W, and 16 columns of N. Encrypting the
 residuals instead costs about 2.5 for each row and column in every epoch. That would be cheaper only with fewer epochs
 than N has groups of 16 columns.
@@ -33,8 +35,10 @@ import numpy as np
 
 from fedflow.components.training.matrix import Floats
 from fedflow.components.vertical.batches import Rows
+from fedflow.components.vertical.bulk import encrypt_all, weigh_all
 from fedflow.components.vertical.exchange import receive
 from fedflow.components.vertical.fixed_point import Columns, Integers, packing_for
+from fedflow.components.vertical.host_products import TOTAL_WEIGHT_BITS, AtGuest, AtHost
 from fedflow.components.vertical.peers import Peer, Team
 from fedflow.crypto.paillier import Ciphertext, to_bytes
 from fedflow.runtime.context import Context
@@ -53,6 +57,7 @@ class _Batch:
     rows: Rows
     own: Floats  # this member's columns times themselves
     blocks: dict[Member, _Block]
+    joint: AtGuest | AtHost | None = None  # with sample weights, the host's columns times themselves
 
 
 class CrossProducts:
@@ -62,9 +67,11 @@ class CrossProducts:
         self._context = context
         self._team = team
         self._columns = columns
-        self._packing = packing_for(max(map(len, batches)), columns.width + sum(peer.width for peer in team.peers))
+        weighted = columns.sample_weights is not None or any(peer.weighted for peer in team.peers)
+        heaviest = 2**TOTAL_WEIGHT_BITS if weighted else max(map(len, batches))
+        self._packing = packing_for(heaviest, columns.width + sum(peer.width for peer in team.peers))
         self._masks = {peer.member: team.masks_towards(peer, int(peer.key.n), "gradient") for peer in team.peers}
-        self._batches = [_Batch(rows, np.zeros((columns.width, columns.width)), {}) for rows in batches]
+        self._batches = [_Batch(rows, columns.own_products(rows), {}) for rows in batches]
         rank = (columns.width, context.member)
         self._narrower = [peer for peer in team.peers if (peer.width, peer.member) < rank]
         self._wider = [peer for peer in team.peers if (peer.width, peer.member) > rank]
@@ -74,26 +81,40 @@ class CrossProducts:
                 self._send_masked(peer, batch.blocks[peer.member])
             for peer in self._wider:
                 batch.blocks[peer.member] = receive(context, peer.member, "masked_products", partial(self._turn, peer))
+            if columns.sample_weights is not None:
+                batch.joint = AtGuest(context, team, columns.sample_weights[batch.rows])
+            elif weighted:
+                batch.joint = AtHost(context, team, columns.values(batch.rows))
+                batch.own[:] = 0
 
     def residual_sums(self, index: int, weights: Floats) -> Floats:
         """For each of this member's columns, the sum over the batch of its value times the row's residual."""
         batch, integers = self._batches[index], self._columns.weights(weights)
+        joint = self._overlaid(batch.joint.share(integers).tolist()) if batch.joint else []
         for peer in self._team.peers:
             block = batch.blocks[peer.member]
-            masks = self._masks[peer.member].hide([0] * len(block))
+            masks = self._masks[peer.member].hide(joint if isinstance(batch.joint, AtGuest) else [0] * len(block))
             sums = (peer.key.weighted_sums(group, [integers])[0] for group in block)
             part = (peer.key.refresh(peer.key.add_plain(*pair)) for pair in zip(sums, masks, strict=True))
             self._context.send(peer.member, "gradient_part", to_bytes(part))
         key, width = self._team.key, self._columns.width
         read = partial(key.public.ciphertexts, count=self._packing.plaintexts(width))
         parts = [receive(self._context, peer.member, "gradient_part", read) for peer in self._team.peers]
+        if isinstance(batch.joint, AtHost):
+            parts = [[key.public.add_plain(*pair) for pair in zip(parts[0], joint, strict=True)]]
         try:
             theirs = self._packing.unpack(
                 (key.decrypt(key.public.add(same)) for same in zip(*parts, strict=True)), width
             )
         except ValueError as error:
             raise TaskError("bad_message", f"the parts of the gradient do not add up: {error}") from error
-        return self._columns.real_sums(batch.own @ integers + np.array(theirs, np.float64))
+        return batch.own @ weights + self._columns.real_sums(np.array(theirs, np.float64))
+
+    def _overlaid(self, shares: list[int]) -> list[int]:
+        """Shares packed as the gradient is. They spill over their fields, but the other side's spill cancels that."""
+        bits, fields = self._packing.bits, self._packing.fields
+        groups = (shares[start : start + fields] for start in range(0, len(shares), fields))
+        return [sum(share << place * bits for place, share in enumerate(group)) for group in groups]
 
     def _multiply(self) -> None:
         """Steps 1 and 2, a chunk of rows and a group of columns at a time."""
@@ -101,8 +122,6 @@ class CrossProducts:
         their_groups = {peer.member: self._packing.plaintexts(peer.width) for peer in self._narrower}
         sent = 0
         for batch, values in self._chunks():
-            real = values.astype(np.float64)
-            batch.own += real.T @ real
             for group in range(max([own_groups, *their_groups.values()])):
                 if group < own_groups:
                     if sent >= _CHUNKS_AHEAD:
@@ -121,7 +140,7 @@ class CrossProducts:
                 yield batch, self._columns.values(rows)
 
     def _send_rows(self, values: Integers) -> None:
-        rows = to_bytes(self._team.key.encrypt(self._packing.pack(row)[0]) for row in values.tolist())
+        rows = encrypt_all(self._context, self._team.key, [self._packing.pack(row)[0] for row in values.tolist()])
         for peer in self._wider:
             self._context.send(peer.member, "encrypted_rows", rows)
 
@@ -132,7 +151,7 @@ class CrossProducts:
     def _take_rows(self, peer: Peer, values: Integers, block: _Block, group: int) -> None:
         rows = receive(self._context, peer.member, "encrypted_rows", partial(peer.key.ciphertexts, count=len(values)))
         self._context.send(peer.member, "rows_taken", None)
-        products = peer.key.weighted_sums(rows, values.T)
+        products = weigh_all(self._context, peer.key, rows, values.T)
         if group == len(block):
             block.append(products)
         else:

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fedflow.components.training.parameters import LinearParameters, SqnParam
+from fedflow.components.training.parameters import LinearParameters, LogisticParameters, SqnParam
+from fedflow.components.training.review import review_training
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, NullMeansDefault, Review, Usage
 
@@ -45,10 +46,22 @@ class VerticalParameters(LinearParameters):
         yield from (Remark(name, note) for name, note in _SERVED.items() if name in self.model_fields_set)
 
 
+class CalibratedParameters(LogisticParameters, VerticalParameters):
+    calibrate: bool = Field(
+        False, description="For the guest: fit the final scores to its labels, so that they are probabilities."
+    )
+
+
 def review(usage: Usage) -> Review:
-    faults = []
+    found = review_training(usage)
+    faults, notes = list(found.faults), list(found.notes)
     if sum(member.role == "guest" for member in usage.parameters) > 1:
-        faults.append("a vertical model has one guest, who holds the label; make the other parties hosts")
-    if "train_data" not in usage.inputs and not usage.has_model:
-        faults.append("connect train_data to train, or a model to predict with")
-    return Review(faults=tuple(Remark("", fault) for fault in faults))
+        faults.append(Remark("", "a vertical model has one guest, who holds the label; make the other parties hosts"))
+    asking = {member.role for member, given in usage.parameters.items() if getattr(given, "calibrate", False)}
+    if asking == {"host"}:
+        notes.append(Remark("calibrate", "only the guest can calibrate; set it there"))
+    return Review(tuple(faults), tuple(notes))
+
+
+def has_one_host(usage: Usage) -> bool:
+    return sum(member.role == "host" for member in usage.parameters) == 1

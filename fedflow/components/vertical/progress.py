@@ -31,7 +31,7 @@ class Reporter:
     def __init__(self, context: Context, team: Team) -> None:
         self._context = context
         guest = next(peer for peer in team.peers if peer.member == context.guest)
-        self._masks = team.masks_towards(guest, _MODULUS, "progress")
+        self._masks = team.masks_towards(guest, _MODULUS, f"progress {next(team.series)}")
 
     def report(self, progress: Progress) -> Verdict:
         ratios = (value.as_integer_ratio() for value in progress)

@@ -1,7 +1,8 @@
 """The hosts give the guest their part of each row's score.
 
 One host sends its part as it is. Several first agree on the pairwise masks of `crypto/masks.py` among themselves, so
-the guest learns only the sum. The hosts learn nothing.
+the guest learns only the sum. The hosts learn nothing. If the host's weights are split between it and the guest, the
+two first multiply the host's rows by the guest's shares, with `shared_products.py`.
 """
 
 from collections.abc import Mapping
@@ -11,16 +12,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fedflow.components.training.matrix import Floats
+from fedflow.components.training.matrix import Floats, feature_matrix
 from fedflow.components.vertical.exchange import receive, typed
-from fedflow.components.vertical.share import Share
+from fedflow.components.vertical.fixed_point import PUBLIC_BITS, VALUE_BITS, public_integers
+from fedflow.components.vertical.peers import introduce
+from fedflow.components.vertical.share import FRACTION_BITS, SHARE_BITS, Share, Split
+from fedflow.components.vertical.shared_products import OwnFactor, Shape, TheirFactor, Whole, as_bytes, read_shares
 from fedflow.crypto.masks import MaskKey, Masks, open_sum
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
 
+_CHUNK_ROWS = 16_384
+
 
 def send_scores(context: Context, share: Share, tables: Mapping[str, Table]) -> None:
+    if share.split:
+        for shares in _split_scores(context, share.split, tables).values():
+            context.send(context.guest, "scores", as_bytes(shares))
+        return
     masks = _agree_on_masks(context) if len(context.hosts) > 1 else None
     for split, table in tables.items():
         scores = share.scores(table)
@@ -33,6 +43,9 @@ def send_scores(context: Context, share: Share, tables: Mapping[str, Table]) -> 
 
 
 def gather_scores(context: Context, share: Share, tables: Mapping[str, Table]) -> dict[str, Floats]:
+    if share.split:
+        own = _split_scores(context, share.split, tables)
+        return {name: share.scores(table) + _opened(context, own[name]) for name, table in tables.items()}
     masked = len(context.hosts) > 1
     scores = {}
     for split, table in tables.items():
@@ -40,6 +53,33 @@ def gather_scores(context: Context, share: Share, tables: Mapping[str, Table]) -
         parts = [receive(context, host, "scores", read) for host in context.hosts]
         scores[split] = share.scores(table) + (open_sum(parts) if masked else parts[0])
     return scores
+
+
+def _split_scores(context: Context, split: Split, tables: Mapping[str, Table]) -> dict[str, Whole]:
+    """This member's share of the host's part of each score."""
+    weights = np.array(split.shares, object)
+    team = introduce(context, 0, len(weights))
+    shape = Shape(len(weights), 1, SHARE_BITS + PUBLIC_BITS + len(weights).bit_length())
+    if context.member == context.guest:
+        sent = OwnFactor(context, team, shape, weights[:, None])
+    else:
+        received = TheirFactor(context, team, shape)
+    shares = {}
+    for name, table in tables.items():
+        values = public_integers(feature_matrix(table, split.columns), split.columns)
+        parts = [np.zeros(0, object)]
+        for chunk in (values[start : start + _CHUNK_ROWS] for start in range(0, len(table), _CHUNK_ROWS)):
+            if context.member == context.guest:
+                parts.append(sent.share(len(chunk))[:, 0])
+            else:
+                parts.append(received.share(chunk.T)[:, 0] + chunk.astype(object) @ weights)
+        shares[name] = np.concatenate(parts)
+    return shares
+
+
+def _opened(context: Context, own: Whole) -> Floats:
+    theirs = receive(context, context.hosts[0], "scores", partial(read_shares, len(own)))
+    return np.asarray((own + theirs) / 2 ** (FRACTION_BITS + VALUE_BITS), np.float64)
 
 
 def _agree_on_masks(context: Context) -> Masks:
