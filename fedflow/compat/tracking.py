@@ -141,11 +141,24 @@ def _single_quoted(rows: bytes) -> bytes:
 
 
 def _linear_model(site: Site, task: tasks.Task, model: Json) -> Json:
-    weights, trained = model["weights"], tasks.summary(site, task)
+    summary = tasks.summary(site, task)
+    curves = (r for r in tasks.results(site, task) if isinstance(r, Curve) and (r.name, r.split) == ("loss", "train"))
+    losses = {curve.subject: curve.series["loss"] for curve in curves}
+    if not (parts := model.get("one_vs_rest")):
+        return _single_model(model, summary, losses.get("", [])) | {"needOneVsRest": False}
+    names = [str(name) for name in model.get("classes", range(len(parts)))]
+    models = [
+        _single_model(part, summary.get(name, {}), losses.get(f"class_{name}", []))
+        for name, part in zip(names, parts, strict=True)
+    ]
+    by_class = {"completedModels": models, "oneVsRestClasses": names}
+    return {"header": models[0]["header"], "needOneVsRest": True, "oneVsRestResult": by_class}
+
+
+def _single_model(model: Json, trained: Json, losses: list[float]) -> Json:
+    weights = model["weights"]
     if isinstance(weights, list):
         weights = dict(zip(model["columns"], weights, strict=True))
-    curves = (r for r in tasks.results(site, task) if isinstance(r, Curve) and (r.name, r.split) == ("loss", "train"))
-    losses = next((curve.series["loss"] for curve in curves), [])
     return {
         "header": list(weights),
         "weight": weights,
@@ -154,7 +167,6 @@ def _linear_model(site: Site, task: tasks.Task, model: Json) -> Json:
         "lossHistory": losses,
         "isConverged": trained.get("is_converged", False),
         "bestIteration": trained.get("best_iteration", -1),
-        "needOneVsRest": False,
     }
 
 

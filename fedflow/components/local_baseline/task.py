@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -94,7 +93,8 @@ def _score(model: Json, table: Table) -> Floats:
     margins = feature_matrix(table, model["columns"]) @ np.array(model["weights"]).T + model["intercepts"]
     if len(model["classes"]) == 2:
         return sigmoid(margins[:, 0])
-    probabilities: Floats = softmax(margins if model["multinomial"] else log_expit(margins), axis=1)
+    logs = margins if model["multinomial"] else -np.logaddexp(0, -margins)
+    probabilities: Floats = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
     return probabilities
 
 

@@ -23,25 +23,6 @@ def feature_matrix(table: Table, columns: Sequence[str], *, intercept: bool = Fa
     return matrix
 
 
-def binary_labels(table: Table) -> Floats:
-    """The labels of a table to train on, each 0 or 1."""
-    if table.label is None:
-        raise TaskError("bad_input", "the table has no label; set with_label and label_name in DataTransform")
-    if table.weight is not None:
-        raise TaskError("bad_input", f"sample weights are not supported; remove the weight column {table.weight!r}")
-    if not len(table):
-        raise TaskError("bad_input", "the table has no rows to train on")
-    labels = numbers(table, table.label, "leave those rows out")
-    classes = np.unique(labels)
-    if len(classes) > 2:
-        detail = f"the label {table.label!r} has {len(classes)} classes, and one-vs-rest (multi_class) is not supported"
-        raise TaskError("bad_input", f"{detail}; give it the values 0 and 1")
-    if not np.isin(classes, (0, 1)).all():
-        found = " and ".join(f"{value:g}" for value in classes)
-        raise TaskError("bad_input", f"the label {table.label!r} holds {found}; give it the values 0 and 1")
-    return labels
-
-
 def sample_weights(table: Table, *, signed: bool = False) -> Floats | None:
     if table.weight is None:
         return None

@@ -57,11 +57,7 @@ def _outcome(scores: Floats, classes: Classes, threshold: float) -> tuple[pa.Arr
 
 
 def _as_json(columns: Mapping[str, Floats]) -> pa.Array:
-    pieces = []
+    pieces: list[str | pa.Array] = []
     for name, values in columns.items():
         pieces += [f"{', ' if pieces else '{'}{json.dumps(name)}: ", pa.array(values).cast(pa.string())]
     return pc.binary_join_element_wise(*pieces, "}", "")
-
-
-def binary_predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats], threshold: float) -> Table:
-    return predictions(tables, scores, [0, 1], threshold)
