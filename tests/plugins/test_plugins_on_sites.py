@@ -157,9 +157,10 @@ def test_a_job_is_refused_at_submit_if_a_peer_has_another_version(sites, module,
 def test_a_command_in_a_peers_job_waits_for_the_owners_consent(sites):
     guest, host = sites
     job_id = guest.submit(*job_of("Step", hosts=(10000,), act="copy"))
-    wait_for(lambda: "approval" in json.dumps(host.job(job_id)), "the request for approval")
+    (asked,) = wait_for(lambda: host.get("/approvals")["items"], "the request for approval")
+    assert {"name": "Step", "problem": "it is a plug-in"} in asked["modules"]
     assert host.task_log(job_id, "it") == ""
-    host.call("POST", f"/jobs/{job_id}/approve", json={})
+    host.call("POST", f"/approvals/{job_id}/approve")
     assert guest.wait(job_id)["state"] == "success"
 
 
