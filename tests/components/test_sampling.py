@@ -60,6 +60,14 @@ def test_class_weights_follow_the_labels_and_leave_a_host_alone(class_weight, ex
     assert done.produced[HOST].tables[0] == table(1)
 
 
+def test_a_model_repeats_the_balanced_weights_and_passes_rows_with_no_label():
+    model = run(sample_weight, [table(0, [0, 0, 1], rows=3)], class_weight="balanced").produced[GUEST].model
+    tables = {GUEST: table(0, [1, 1], rows=2), HOST: table()}
+    done = run_in_memory(sample_weight.MODULE, {m: Given({}, {"data": data}, model) for m, data in tables.items()})
+    assert done.produced[GUEST].tables[0].rows["weight"].to_pylist() == [1.5, 1.5]
+    assert done.produced[HOST].tables[0] == table()
+
+
 def test_a_feature_becomes_the_weight():
     weighted = run(sample_weight, [table()], sample_weight_name="row", normalize=True).produced[GUEST].tables[0]
     assert weighted.features == ["gap"]

@@ -31,9 +31,12 @@ class SampleWeightParameters(Parameters, NullMeansDefault):
 
 MODULE = Module(
     name="SampleWeight",
-    summary="Adds the column `weight`, from the labels or from a feature. With neither, the table passes unchanged.",
+    summary="Adds the column `weight`, from the labels or from a feature. With neither, the table passes unchanged. "
+    "Given a model, it uses the model's feature or class weights, if the table has that feature or a label.",
     parameters=SampleWeightParameters,
     roles=dict.fromkeys(("guest", "host", "local"), "fedflow.components.sample_weight.task:run"),
     inputs=("data",),
+    takes_model=True,
+    gives_model=True,
     when_predicting="bypass",
 )

@@ -1,4 +1,4 @@
-"""Each member weighs its own rows. Nothing is sent."""
+"""Each member weighs its own rows. Nothing is sent. The model is the parameters, with balanced worked out."""
 
 from dataclasses import replace
 
@@ -16,13 +16,21 @@ from fedflow.spec.results import Grid
 
 
 def run(context: Context, parameters: SampleWeightParameters) -> None:
-    table, source = context.read(), parameters.sample_weight_name
-    if source:
+    table, model = context.read(), context.read_model()
+    if model is not None:
+        parameters = SampleWeightParameters.model_validate(model)
+    source, optional = parameters.sample_weight_name, model is not None
+    model = parameters.model_dump(include={"class_weight", "sample_weight_name", "normalize"})
+    weights = None
+    if source and (source in table.features or not optional):
         weights = _from_feature(context, table, source, normalize=parameters.normalize)
         context.summarize({"weight_mode": "sample weight name", "sample_weight_name": source})
-    elif parameters.class_weight and (table.label or context.member.role != "host"):
-        weights = _from_labels(context, table, parameters.class_weight)
-    else:
+    elif not source and parameters.class_weight and (table.label or not (optional or context.member.role == "host")):
+        weights, by_class = _from_labels(context, table, parameters.class_weight)
+        if parameters.class_weight == "balanced":
+            model["class_weight"] = by_class
+    context.write_model(model)
+    if weights is None:
         context.log.info("There is nothing to weigh this member's rows by, so they pass unchanged")
         context.pass_on("data")
         return
@@ -53,7 +61,9 @@ def _from_feature(context: Context, table: Table, name: str, *, normalize: bool)
     return weights
 
 
-def _from_labels(context: Context, table: Table, class_weight: str | dict[str, float]) -> NDArray[np.float64]:
+def _from_labels(
+    context: Context, table: Table, class_weight: str | dict[str, float]
+) -> tuple[NDArray[np.float64], dict[str, float]]:
     classes, codes = classes_of(table, "class_weight")
     counts = np.bincount(codes, minlength=len(classes))
     if isinstance(class_weight, str):
@@ -74,4 +84,4 @@ def _from_labels(context: Context, table: Table, class_weight: str | dict[str, f
             rows=[[label, int(count), weight] for (label, weight), count in zip(by_class.items(), counts, strict=True)],
         )
     )
-    return np.asarray(weights[codes])
+    return weights[codes], by_class
