@@ -84,6 +84,13 @@ def _title(result: Json) -> str:
     return f"{result['name']}{about} ({result['split']})"
 
 
+def _bin_rows(column: Json) -> list[list[Any]]:
+    totals = "".join(f", {name} {value:.6g}" for name, value in column["values"].items())
+    rows = [[f"  {own['text']}", *own["counts"].values(), *own["values"].values()] for own in column["bins"]]
+    names = [name for own in column["bins"][:1] for name in (*own["counts"], *own["values"])]
+    return [[column["name"] + totals, *names], *rows]
+
+
 def _body(result: Json) -> str:
     rows: list[Any]
     match result["type"]:
@@ -99,6 +106,8 @@ def _body(result: Json) -> str:
             rows = [[label, *(values[pick] for pick in picks)] for label, values in lines]
         case "table":
             rows = [result["columns"], *result["rows"]]
+        case "bins":
+            rows = [row for column in result["columns"] for row in _bin_rows(column)]
         case unknown:
             rows = [[f"a result of type {unknown}; see it with --json"]]
     return screen.columns(["", *(f"{v:.6g}" if isinstance(v, float) else v for v in row)] for row in rows)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fedflow.cli.results import _body
 from fedflow.components import feature_scale
 from fedflow.components.scorecard import MODULE
 from fedflow.components.training.predictions import predictions, sigmoid
@@ -84,3 +85,10 @@ def test_a_scaling_that_came_before_the_binning_is_refused():
 def test_predictions_that_are_not_binary_fail(scores, classes):
     with pytest.raises(TaskError, match="binary model"):
         score(np.array(scores), classes=classes)
+
+
+def test_the_command_line_shows_bins_as_a_table():
+    bins = alone(table(y=[0, 0, 1, 1], a=[1, 1, 1, 2])).results[0]
+    lines = [line.split() for line in _body(bins.model_dump()).splitlines()]
+    assert lines[0][-3:] == ["0", "1", "woe"]
+    assert lines[1:] == [["<=", "1", "2", "1", "-0.693147"], [">", "1", "0", "1", "1.09861"]]
