@@ -56,12 +56,14 @@ def gather_scores(context: Context, share: Share, tables: Mapping[str, Table]) -
 
 
 def _split_scores(context: Context, split: Split, tables: Mapping[str, Table]) -> dict[str, Whole]:
-    """This member's share of the host's part of each score."""
+    """This member's share of the host's part of each score. Rows are laid side by side, to share a ciphertext."""
     weights = np.array(split.shares, object)
     team = introduce(context, 0, len(weights))
-    shape = Shape(len(weights), 1, SHARE_BITS + PUBLIC_BITS + len(weights).bit_length())
+    bits = SHARE_BITS + PUBLIC_BITS + len(weights).bit_length()
+    fold = Shape(1, 1, bits).packing.fields
+    shape = Shape(fold * len(weights), fold, bits)
     if context.member == context.guest:
-        sent = OwnFactor(context, team, shape, weights[:, None])
+        sent = OwnFactor(context, team, shape, np.kron(np.eye(fold, dtype=object), weights[:, None]))
     else:
         received = TheirFactor(context, team, shape)
     shares = {}
@@ -69,10 +71,12 @@ def _split_scores(context: Context, split: Split, tables: Mapping[str, Table]) -
         values = public_integers(feature_matrix(table, split.columns), split.columns)
         parts = [np.zeros(0, object)]
         for chunk in (values[start : start + _CHUNK_ROWS] for start in range(0, len(table), _CHUNK_ROWS)):
+            lines = -(-len(chunk) // fold)
             if context.member == context.guest:
-                parts.append(sent.share(len(chunk))[:, 0])
+                parts.append(sent.share(lines).ravel()[: len(chunk)])
             else:
-                parts.append(received.share(chunk.T)[:, 0] + chunk.astype(object) @ weights)
+                folded = np.pad(chunk, ((0, -len(chunk) % fold), (0, 0))).reshape(lines, -1)
+                parts.append(received.share(folded.T).ravel()[: len(chunk)] + chunk.astype(object) @ weights)
         shares[name] = np.concatenate(parts)
     return shares
 

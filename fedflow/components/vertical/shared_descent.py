@@ -176,8 +176,7 @@ class SharedWeights:
 
 
 def _whole(values: Floats) -> Whole:
-    integers: Whole = np.frompyfunc(int, 1, 1)(np.rint(values))
-    return integers
+    return np.asarray(np.frompyfunc(int, 1, 1)(np.rint(values)), object)
 
 
 def _times(shares: Whole, factor: float) -> Whole:
