@@ -12,7 +12,6 @@ import signal
 import sys
 from contextlib import redirect_stdout, suppress
 from functools import cache, partial
-from pkgutil import resolve_name
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -64,8 +63,6 @@ def _load(name: str, plugin_folder: str | None = None) -> None:
         module.parameters.model_rebuild()
         for reference in module.roles.values():
             load_function(reference)
-        for reference in module.preloads:
-            resolve_name(reference)
     gc.freeze()
 
 

@@ -21,7 +21,7 @@ DSL = {
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
-    settings = {"plugin_folder": Path(__file__).parent / "models", "peer_modules": "Drifting"}
+    settings = {"plugin_folder": str(Path(__file__).parent / "models"), "peer_modules": "Drifting"}
     with paired(tmp_path_factory.mktemp("fedavg"), PARTIES, **settings) as servers:
         for server, rows in zip(servers, ROWS, strict=True):
             server.upload("own.rows", f"id,x\n{rows}")
@@ -71,7 +71,7 @@ def test_arrays_go_with_a_model_through_reuse_export_removal_import_and_a_warm_s
     assert guest.job(second)["components"][1]["reused_from"] == first
 
     archive = fetch(guest, f"/models/{first}/archive").content
-    wait_for(lambda: guest.http.delete(f"{guest.url}/api/v1/jobs/{first}", timeout=60).ok, "the removal")
+    wait_for(lambda: guest.call("POST", "/jobs/remove", json={"jobs": [first]}) and not guest.job(first), "the removal")
     wait_for(lambda: not list(guest.home.root.glob(f"models/{first}/**/*.npz")), "the files to go")
     guest.call("PUT", "/model-archive", data=archive)
     assert weight(guest, first) == 4 * OF_ALL

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fedflow.components import fedavg
+from fedflow.module import fedavg_model
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
@@ -85,7 +85,7 @@ def test_the_scikit_learn_example_matches_gradient_steps_by_hand_whatever_the_co
     ys = [(x @ [2, -1, 0.3] + rng.normal(size=len(x)) > 0).astype(int) for x in xs]
     tables = [table(a=x[:, 0], b=x[:, 1], y=y) for x, y in zip(xs, ys, strict=True)]
     tables[1] = table(y=ys[1], b=xs[1][:, 1], a=xs[1][:, 0])
-    module = fedavg.model("SgdLogistic", "sgd_logistic:SgdLogistic")
+    module = fedavg_model("SgdLogistic", "sgd_logistic:SgdLogistic")
     run = train(module, tables, num_rounds=4, config={"learning_rate": 0.1})
 
     def epoch(w, x, y):
@@ -144,4 +144,4 @@ def test_what_a_model_gets_wrong_is_named(returned, problem):
             return returned(parameters)
 
     with pytest.raises(TaskError, match=problem):
-        train(fedavg.model("Faulty", Faulty))
+        train(fedavg_model("Faulty", Faulty))

@@ -17,7 +17,7 @@ def model(
     """The `MODULE` of a plug-in that FedAvg can train.
 
     `factory(train, validate, config)` gives the object with the three methods. As "package.module:name" it is
-    imported only where tasks run. `metrics` are those, beside the loss, that conditions and sweeps may name.
+    imported only by its tasks. `metrics` are those, beside the loss, that conditions and sweeps may name.
     """
 
     class ModelParameters(FedAvgParameters):
@@ -30,7 +30,6 @@ def model(
         parameters=ModelParameters,
         version=version,
         metrics=("loss", *metrics),
-        preloads=(factory,) if isinstance(factory, str) else (),
         has_variants=False,
         variant_of=MODULE.name,
     )

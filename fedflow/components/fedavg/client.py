@@ -27,7 +27,7 @@ class Client:
 
     def __init__(self, parameters: FedAvgParameters, train: Table, validate: Table, seed: int) -> None:
         if parameters.installed is None:
-            raise TaskError("bad_parameters", "FedAvg runs only as a model that `fedavg.model` has made")
+            raise TaskError("bad_parameters", "FedAvg runs only as a model that `fedavg_model` has made")
         self._name, factory = parameters.installed
         self._config = {"seed": seed % 2**32, **parameters.config}
         self._proximal = {} if parameters.proximal_mu is None else {"proximal_mu": parameters.proximal_mu}

@@ -13,7 +13,7 @@ _ADAM = ("eta", "beta_1", "beta_2", "tau")
 
 
 class FedAvgParameters(Parameters):
-    installed: ClassVar[tuple[str, Factory] | None] = None  # a model's name and factory; set by `fedavg.model`
+    installed: ClassVar[tuple[str, Factory] | None] = None  # a model's name and factory; set by `fedavg_model`
 
     model: Name | None = Field(None, description="The name of a model that every site has as a plug-in.")
     config: dict[str, JsonValue] = Field(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fedflow.components import fedavg
+from fedflow.module import fedavg_model
 
 
 class Drifting:
@@ -28,4 +28,4 @@ class Drifting:
         return float(parameters[0][0]), len(self.x), {"x": self.x.mean()}
 
 
-MODULE = fedavg.model("Drifting", Drifting)
+MODULE = fedavg_model("Drifting", Drifting)
