@@ -97,7 +97,7 @@ def nearest(name: str, valid: Iterable[str]) -> str | None:
     name, candidates = name[:200].lower(), sorted(by_lower)
     if len(name) * sum(map(len, candidates)) > _MOST_COMPARISONS:  # then only its neighbours in the alphabet
         place = bisect(candidates, name)
-        candidates = candidates[max(0, place - 1) : place + 1]
+        candidates = candidates[max(0, place - 3) : place + 3]
     return next((by_lower[match] for match in get_close_matches(name, candidates, n=1)), None)
 
 
