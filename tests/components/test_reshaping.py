@@ -80,10 +80,10 @@ def test_a_union_of_other_columns_needs_allow_missing():
 
 
 def test_constant_columns_are_appended_and_never_overwrite():
-    trained = alone(column_expand, table(x=[1, 2]), append_header=["a", "b"], fill_value=[0.5, "new"])
-    assert columns(alone(column_expand, table(x=[3]), trained.model)) == {"x": [3], "a": [0.5], "b": ["new"]}
+    given = {"append_header": ["a", "b"], "fill_value": [0.5, "new"]}
+    assert columns(alone(column_expand, table(x=[3]), **given)) == {"x": [3], "a": [0.5], "b": ["new"]}
     with pytest.raises(TaskError, match="already has"):
-        alone(column_expand, table(a=[3]), trained.model)
+        alone(column_expand, table(a=[3]), **given)
 
 
 def test_each_party_fills_its_columns_as_numpy_does():

@@ -25,10 +25,8 @@ class ColumnExpandParameters(Parameters, NullMeansDefault):
 
 MODULE = Module(
     name="ColumnExpand",
-    summary="Appends columns that hold one value each. Given a model, it appends the model's columns.",
+    summary="Appends columns that hold one value each.",
     parameters=ColumnExpandParameters,
     roles=dict.fromkeys(("guest", "host", "local"), "fedflow.components.column_expand.task:run"),
     inputs=("data",),
-    takes_model=True,
-    gives_model=True,
 )

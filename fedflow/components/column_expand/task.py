@@ -1,4 +1,4 @@
-"""The model holds each new column's value. Nothing is sent."""
+"""There is no model: a predict job inherits the parameters. Nothing is sent."""
 
 from itertools import cycle
 
@@ -12,12 +12,10 @@ from fedflow.spec.causes import TaskError
 def run(context: Context, parameters: ColumnExpandParameters) -> None:
     table = context.read()
     values = parameters.fill_value if isinstance(parameters.fill_value, tuple) else (parameters.fill_value,)
-    model = context.read_model() or {"columns": dict(zip(parameters.append_header, cycle(values)))}
     rows = table.rows
-    for name, value in model["columns"].items():
+    for name, value in zip(parameters.append_header, cycle(values)):
         if name in rows.column_names:
             raise TaskError("bad_input", f"append_header lists {name!r}, which the table already has")
         rows = rows.append_column(name, pa.repeat(value, len(table)))
     context.write(table.with_rows(rows))
-    context.write_model(model)
-    context.summarize({"count": len(table), "appended": list(model["columns"])})
+    context.summarize({"count": len(table), "appended": list(parameters.append_header)})
