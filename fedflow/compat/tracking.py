@@ -24,7 +24,10 @@ from fedflow.spec.results import Curve
 from fedflow.store import jobs
 
 _PREVIEW_ROWS = 100
+_LINEAR = ("HeteroLR", "HomoLR", "HeteroLinR", "HeteroPoisson", "HeteroSSHELR", "HeteroSSHELinR")
 _DETAIL = re.compile(rb',"\{""[^{}\n]*\}"(?=,[^,\n]*$)', re.MULTILINE)  # the last cell but one
+
+_LINEAR_MODULES = ("HeteroLR", "HomoLR", "HeteroLinR", "HeteroPoisson", "HeteroSSHELR", "HeteroSSHELinR")
 
 
 class WholeJob(Arguments):
@@ -104,7 +107,7 @@ def output_model(site: Site) -> Response:
     if not found:
         return envelope.success("no data", data={})
     model = model_file.document(found[0][1].read_bytes())
-    is_linear = task.component.module in ("HeteroLR", "HomoLR")
+    is_linear = task.component.module in _LINEAR and ("weights" in model or "one_vs_rest" in model)
     meta = {"module_name": task.component.module, "meta_data": tasks.parameters(site, task)}
     return envelope.success(data=_linear_model(site, task, model) if is_linear else model, meta=meta)
 
