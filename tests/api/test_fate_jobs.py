@@ -215,6 +215,12 @@ def test_a_linear_model_has_fates_keys(alone, probe, weights):
     assert (model["header"], model["weight"], model["intercept"]) == (["a"], {"a": 2.0}, 0.5)
     assert alone.http.get("/api/v1/audit?action=data.read").json["total"] == 1
 
+    by_class = {"one_vs_rest": [{**weights, "intercept": n} for n in range(3)], "classes": [2, 4, 6]}
+    alone.write("output_model", job_id, "probe_0", json.dumps(by_class).encode())
+    result = call(alone, "tracking/component/output/model", **where)["data"]["oneVsRestResult"]
+    assert result["oneVsRestClasses"] == ["2", "4", "6"]
+    assert [part["intercept"] for part in result["completedModels"]] == [0, 1, 2]
+
 
 def test_an_output_has_a_name_for_readers_and_is_cleaned_only_where_asked_and_allowed(alone, chain, pipeline):
     job_id = finished(alone, chain)

@@ -138,6 +138,13 @@ def test_horizontal_members_stop_together_at_the_best_mean_score():
         assert produced.model == expected
 
 
+def test_a_training_row_is_not_written_again_as_a_validation_row():
+    guest, host = sample(30), sample(50)
+    produced = homo_lr(QUICK, guest, host, (guest, sample(21)))
+    assert Counter(produced[GUEST].tables[0].rows["type"].to_pylist()) == {"train": 30}
+    assert Counter(produced[HOST].tables[0].rows["type"].to_pylist()) == {"train": 50, "validate": 21}
+
+
 def test_an_attempt_resumes_within_any_fold_and_class():
     settings = QUICK | {"max_iter": 3, "validation_freqs": 1, "early_stopping_rounds": 2}
     settings["cv_param"] = {"need_cv": True, "n_splits": 2}

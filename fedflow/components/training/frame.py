@@ -10,7 +10,7 @@ from fedflow.components.training.journal import Journal
 from fedflow.components.training.learner import Learner
 from fedflow.components.training.matrix import sample_weights
 from fedflow.components.training.parameters import ClassifierParameters, PredictParam
-from fedflow.components.training.predictions import input_splits, predictions
+from fedflow.components.training.predictions import input_splits, predictions, without_repeats
 from fedflow.components.training.validation import Gauge
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
@@ -38,7 +38,10 @@ def run_learner(learner: Learner[Any]) -> None:
         detail = f"{context.member} has neither train_data nor a model"
         raise TaskError("model_missing", f"{detail}; a component with cv_param.need_cv gives none")
     if tables and (scores := score(learner, model, tables)) is not None:
-        context.write(predictions(tables, scores, _classes_of(learner, model), _threshold(learner, model)))
+        output = without_repeats(predictions(tables, scores, _classes_of(learner, model), _threshold(learner, model)))
+        if repeats := sum(map(len, tables.values())) - len(output):
+            context.log.warning("%d validation rows are also training rows, and are written only as those", repeats)
+        context.write(output)
     context.write_model(model)
 
 

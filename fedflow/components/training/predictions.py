@@ -44,6 +44,18 @@ def predictions(tables: Mapping[str, Table], scores: Mapping[str, Floats], class
     return Table(pa.concat_tables(parts), label="label")
 
 
+def without_repeats(table: Table) -> Table:
+    """As in FATE, a training row that is also a validation row is written once. A shared id alone is not enough."""
+    rows = table.rows
+    train = rows.filter(pc.equal(rows["type"], "train"))
+    if not 0 < len(train) < len(rows):
+        return table
+    twins = train.select(["label", "predict_score"]).take(pc.index_in(table.ids, train.column(0).combine_chunks()))
+    same_label = pc.equal(rows["label"], twins["label"]).fill_null(False).to_numpy()
+    same_score = np.isclose(rows["predict_score"].to_numpy(), twins["predict_score"].to_numpy(), rtol=1e-9, atol=1e-12)
+    return table.with_rows(rows.filter(~(pc.equal(rows["type"], "validate").to_numpy() & same_label & same_score)))
+
+
 def predicted_positions(scores: Floats, threshold: float) -> NDArray[np.int64]:
     return np.asarray(scores > threshold if scores.ndim == 1 else scores.argmax(axis=1), np.int64)
 
