@@ -116,7 +116,7 @@ class _Tweedie(Objective):
         mean = np.average(labels, weights=weights)
         if labels.min() < 0 or not mean:
             raise TaskError("bad_input", "the tweedie objective needs labels that are not negative, and not all 0")
-        return np.log(np.array([mean]))
+        return np.array([np.log(mean)])
 
     def predict(self, scores: Floats) -> Floats:
         return np.exp(scores)

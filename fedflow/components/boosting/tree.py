@@ -1,7 +1,7 @@
 """A decision tree: its form in a model, how rows pass through it, and how it is shown."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -116,4 +116,4 @@ def from_json(nodes: Iterable[Json]) -> Tree:
     def read(test: Any) -> Test | HostTest | None:
         return test and (HostTest if "party" in test else Test)(**test)
 
-    return [Node(**node | {"test": read(node.get("test"))}) for node in nodes]
+    return [replace(Node(**node), test=read(node.get("test"))) for node in nodes]

@@ -67,7 +67,9 @@ class _JointSplitter:
             nodes[branch.rows] = place
         for host in hosts:
             self.context.send(host, "nodes", {"nodes": nodes, "parents": [branch.parent for branch in level]})
-        divisions = self.own(level, depth) if depth in self.turn.guest_levels else [None for _ in level]
+        divisions: list[Division | None] = [None] * len(level)
+        if depth in self.turn.guest_levels:
+            divisions = self.own(level, depth)
         won: dict[Member, list[tuple[int, int, float]]] = {host: [] for host in hosts}
         for place, (branch, division) in enumerate(zip(level, divisions, strict=True)):
             winner, position, gain = None, 0, division.gain if division else 0.0

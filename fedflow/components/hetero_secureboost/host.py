@@ -89,8 +89,9 @@ class Host(Party):
         if not self.parameters.tree_param.deterministic:
             return os.urandom(32)
         digest = hashlib.sha256(f"{self.seed} {round_} {outputs.start}:".encode())
-        for values in (columns.bins, *columns.points):
-            digest.update(values.tobytes())
+        digest.update(columns.bins.tobytes())
+        for points in columns.points:
+            digest.update(points.tobytes())
         return digest.digest()
 
 
