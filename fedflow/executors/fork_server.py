@@ -10,7 +10,7 @@ import io
 import os
 import signal
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from functools import cache, partial
 
 import pyarrow as pa
@@ -57,12 +57,13 @@ def _warm_up(plugin_folder: str | None = None) -> None:
 
 @cache
 def _load(name: str, plugin_folder: str | None = None) -> None:
-    # The task meets the same fault, and reports it in its own log. Nobody reads standard output any more.
-    with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
+    """Only fedflow's own code: a plug-in's libraries may start threads, or be slow enough to hold up every task."""
+    with suppress(Exception, SystemExit):  # the task meets the same fault, and reports it in its own log
         module = discover(plugin_folder).modules[name]
         module.parameters.model_rebuild()
         for reference in module.roles.values():
-            load_function(reference)
+            if isinstance(reference, str) and reference.startswith("fedflow."):
+                load_function(reference)
     gc.freeze()
 
 

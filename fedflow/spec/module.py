@@ -182,7 +182,6 @@ class Module:
     hides_shared_count: Callable[[Any, Role], str | None] | None = None
     # Set by a module whose every member holds the whole model. It lays that model out as one table, to download.
     weights: Callable[[dict[str, Any]], Grid] | None = None
-    preloads: tuple[str, ...] = ()  # further "package.module:name" that its tasks import, to be imported just once
     has_variants: bool = False  # it only stands for the plug-in that its parameter `model` names
     variant_of: str | None = None  # set by such a plug-in
     built_in: bool = False  # set by the site, whatever a plug-in says
