@@ -193,7 +193,7 @@ def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
         job = with_status(job, state=State(snapshot.state))
     if snapshot.ending:
         notice = snapshot.ending.notice
-        outcome = Outcome(State(snapshot.ending.state), notice and _with_own_detail(job, notice), force)
+        outcome = Outcome(State(snapshot.ending.state), _with_own_detail(job, notice) if notice else None, force)
         job = with_status(job, outcome=outcome, confirmed=True)
     return job
 

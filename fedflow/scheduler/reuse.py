@@ -50,8 +50,7 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
         for member in local
     ]
     whole = [__version__, job.plan.initiator, job.plan.members, definition(component, modules), inputs]
-    whole += sorted(job.dropped)
-    return hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([*whole, *sorted(job.dropped)], sort_keys=True).encode()).hexdigest()
 
 
 def choose(db: Database, modules: Mapping[str, Module], current: Iterable[Job]) -> list[Job]:
