@@ -24,7 +24,8 @@ def results(site: Site, task: tasks.Task) -> list[Result]:
 
 def summary(site: Site, task: tasks.Task) -> Json:
     found = tasks.summary(site, task)
-    return found if people.sees_rows() or _is_built_in(site, task) else {}
+    is_aggregate = _is_built_in(site, task) and not site.modules[task.component.module].summary_has_cells
+    return found if people.sees_rows() or is_aggregate else {}
 
 
 def _is_built_in(site: Site, task: tasks.Task) -> bool:

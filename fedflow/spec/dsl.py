@@ -33,6 +33,7 @@ class Node:
     wired: bool  # false if a fault was found in its inputs
     when: Condition | None
     body: Json
+    unconsulted: frozenset[str] = frozenset()  # set once it is known which components run
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,20 @@ def read_dsl(
     declared = {name: _declare(body, f"{root}.components.{name}", modules, found) for name, body in bodies.items()}
     wiring = _Wiring(declared, predicting, trained, found)
     return _in_order({name: wiring.node(name) for name in declared}, found)
+
+
+def unconsulted(node: Node, nodes: list[Node], idle: set[str]) -> frozenset[str]:
+    """The modules that a component's rows pass through after a model that it consults, and whose own it does not."""
+    consulted = {source.component for source in node.consults}
+    if not consulted:
+        return frozenset()
+    consulted |= {other.name for other in nodes if other.model and other.model.component in consulted}
+    above: dict[str, set[str]] = {}
+    for other in nodes:
+        sources = {source.component for listed in other.inputs.values() for source in listed}
+        above[other.name] = sources.union(*(above.get(name, ()) for name in sources))
+    passed = above[node.name] - consulted - idle
+    return frozenset(n.module.name for n in nodes if n.module and n.name in passed and above[n.name] & consulted)
 
 
 def _other_version(dsl: object) -> str | None:

@@ -113,6 +113,7 @@ class Usage:
     inputs: frozenset[str]  # the data inputs that the DSL connects
     has_model: bool
     consulted: frozenset[str] = frozenset()  # the modules behind its isometric_model; known to `review` only
+    unconsulted: frozenset[str] = frozenset()  # likewise, the other modules that its rows pass through after those
 
     @property
     def agreed(self) -> Any:
@@ -176,6 +177,7 @@ class Module:
     members_may_skip: bool = False  # whether its messages still work when only some members set need_run to false
     agreed: tuple[str, ...] = ()  # parameters that must be equal on all members; dots reach into groups
     review: Callable[[Usage], Review] | None = None
+    summary_has_cells: bool = False  # whether a task's summary can hold a row's value, and so is kept from viewers
     keeps_columns: bool = False  # whether its output has only columns of its input, under the same names
     # Set by a module that matches ids, and so must honour `Context.min_intersection`. Given a member's parameters and
     # role, it says what to change if that member would never learn how many ids are shared.

@@ -143,7 +143,8 @@ class _Check:
         if self.module.review is None or not (runners and is_readable and self.node.wired):
             return
         node = self.node
-        usage = Usage(runners, frozenset(node.inputs), node.model is not None, frozenset(node.consults.values()))
+        consulted = frozenset(node.consults.values())
+        usage = Usage(runners, frozenset(node.inputs), node.model is not None, consulted, node.unconsulted)
         review = self.module.review(usage)
         for remarks, report in ((review.faults, self.found.fault), (review.notes, self.found.note)):
             for remark in remarks:

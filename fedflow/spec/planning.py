@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from fedflow.spec import limits
 from fedflow.spec.conditions import why_unreadable
 from fedflow.spec.conf import KEYS, Block, Roster, check_version, read_initiator, read_roster
-from fedflow.spec.dsl import Node, read_dsl
+from fedflow.spec.dsl import Node, read_dsl, unconsulted
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.findings import Findings, show
 from fedflow.spec.job_parameters import Inheritance, JobParameters, read_job_parameters
@@ -75,12 +75,13 @@ def plan_job(
 
     blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
     _refuse_excess(roster, blocks, trained_plan, found)
-    readable, idle = [], set()
+    readable, idle = [], set[str]()
     for node in nodes:
         if module := node.module:
             inherited = inherited_parameters(trained_plan, node.name, module) if trained_plan else {}
             made = {source: maker for source, maker in node.consults.items() if source.component not in idle}
-            parts = read_parts(replace(node, consults=made), module, blocks[node.name], inherited, roster, found)
+            running = replace(node, consults=made, unconsulted=unconsulted(node, nodes, idle))
+            parts = read_parts(running, module, blocks[node.name], inherited, roster, found)
             if parts and not any(part.run for part in parts) and node.model is None:
                 idle.add(node.name)  # it leaves no model to consult
             readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))

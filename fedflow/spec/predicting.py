@@ -83,10 +83,11 @@ def _when_predicting(component: Component, modules: Mapping[str, Module]) -> str
 
 
 def _worth_deploying(known: Mapping[str, Component], modules: Mapping[str, Module]) -> set[str]:
-    """The ends of the graph once what only reports is gone, and whatever they read when they predict."""
+    """The ends of the graph once what only reports or advises is gone, and whatever they read when they predict."""
     kept = [component for component in known.values() if _when_predicting(component, modules) != "if_listed"]
     read = {source.component for component in kept for sources in component.inputs.values() for source in sources}
-    chosen = {component.name for component in kept} - read
+    consulted = {source.component for component in kept for source in component.consults}
+    chosen = {component.name for component in kept} - read - consulted
     for component in reversed(kept):
         if component.name in chosen:
             chosen |= {s.component for sources in _predict_inputs(component, modules).values() for s in sources}

@@ -85,7 +85,8 @@ def test_no_route_shows_a_viewer_a_cell(world):
     guest.upload("ward.rows", f"id,x,y\na,{cells[1]},1\nb,2,{cells[0]}\n", grant=False)
     guest.upload("ward.clean", f"id,x\na,{cells[1]}\nb,2\n", grant=False)
     dsl, earlier = {"components": {}}, None
-    for name, module in (("read", "Reader"), ("cast", "DataTransform"), ("scale", "FeatureScale")):
+    steps = {"read": "Reader", "cast": "DataTransform", "describe": "DataStatistics", "scale": "FeatureScale"}
+    for name, module in steps.items():
         source = {"input": {"data": {"data": [f"{earlier}.data"]}}} if earlier else {}
         dsl["components"][earlier := name] = {"module": module, "output": {"data": ["data"]}, **source}
     conf, job_ids = probe_job(hosts=[])[0], []

@@ -80,5 +80,6 @@ MODULE = Module(
     inputs=("data",),
     gives_model=True,
     when_predicting="bypass",
+    summary_has_cells=True,
     keeps_columns=True,
 )

@@ -70,6 +70,7 @@ MODULE = Module(
     inputs=("data",),
     takes_model=True,
     gives_model=True,
+    summary_has_cells=True,
     keeps_columns=True,
     messages=(
         replace(NAMES_FOUND, when=_fits),

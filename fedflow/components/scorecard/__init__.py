@@ -42,6 +42,9 @@ def _review(usage: Usage) -> Review:
         return Review(faults=(Remark("", "points per bin need the regression's model too; add it to isometric_model"),))
     if usage.consulted and BINNING not in usage.consulted:
         return Review(notes=(Remark("", f"there are no points per bin without a {BINNING} model at isometric_model"),))
+    if SCALING in usage.unconsulted:
+        problem = f"a {SCALING} follows the binning, and points per bin need its model too; add it to isometric_model"
+        return Review(faults=(Remark("", problem),))
     return Review()
 
 
