@@ -27,7 +27,7 @@ def test_derivatives_are_those_of_the_loss(name, parameter, classes):
     for output, step in enumerate(1e-4 * np.eye(objective.outputs)):
         below, at, above = (objective.losses(scores + sign * step, labels) for sign in (-1, 0, 1))
         assert gradients[:, output] == pytest.approx((above - below) / 2e-4, abs=1e-5)
-        curvature = 1 if name == "lae" else (above - 2 * at + below) / 1e-8 * (2 if classes > 2 else 1)
+        curvature = 1 if name == "lae" else (above - 2 * at + below) / 1e-8
         assert hessians[:, output] == pytest.approx(curvature, abs=1e-4)
 
 

@@ -115,7 +115,7 @@ def pooled(data, classes=2, *, rounds=2, columns=lambda *_: range(6), depth=3, j
 
     for round_ in range(rounds):
         p = link(scores)
-        g, h = (p - target, p * (1 - p) * (1 + (classes > 2))) if classes else (2 * (p - target), 2 + 0 * p)
+        g, h = (p - target, p * (1 - p)) if classes else (2 * (p - target), 2 + 0 * p)
         g, h, rows = g * weights[:, None], h * weights[:, None], np.ones(len(x), bool)
         groups = [slice(None)] if joint else [[output] for output in range(g.shape[1])]
         scores = scores + np.hstack([step(round_, 0, rows, g[:, group], h[:, group]) for group in groups])

@@ -54,8 +54,7 @@ class _Softmax(Objective):
 
     def derivatives(self, scores: Floats, labels: Floats) -> tuple[Floats, Floats]:
         chances = self.predict(scores)
-        # Twice the diagonal bounds the whole hessian, so that all classes may step at once.
-        return chances - (labels[:, None] == np.arange(self.outputs)), 2 * chances * (1 - chances)
+        return chances - (labels[:, None] == np.arange(self.outputs)), chances * (1 - chances)
 
 
 _OfError = Callable[[Floats, float], Floats]
