@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from fedflow.components.training.messages import TRAINING_METRICS, horizontal_messages, trains
+from fedflow.components.training.messages import COLUMNS_MESSAGE, TRAINING_METRICS, horizontal_messages
 from fedflow.components.training.parameters import AGREED, LogisticParameters
 from fedflow.components.training.review import review_horizontal
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Message, Module
+from fedflow.spec.module import Module
 from fedflow.spec.plan import Json
 from fedflow.spec.results import Grid
 
@@ -49,7 +49,7 @@ MODULE = Module(
     gives_model=True,
     metrics=TRAINING_METRICS,
     messages=(
-        Message("columns", "guest", "host", "the names of the guest's feature columns", trains),
+        COLUMNS_MESSAGE,
         *horizontal_messages("row counts, sample weights, weights and losses"),
     ),
     agreed=(*AGREED, "aggregate_iters", "init_param.init_method", "init_param.init_const", "init_param.random_seed"),

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from fedflow.components.homo_lr import HomoLRParameters
-from fedflow.components.homo_lr.averaging import Rows, agree_on_columns, train
+from fedflow.components.homo_lr.averaging import Rows, train
 from fedflow.components.training.frame import run_learner
+from fedflow.components.training.header import agree_on_columns
 from fedflow.components.training.learner import Description, Fitted, Learner, Training
 from fedflow.components.training.matrix import Floats, feature_matrix
 from fedflow.components.training.predictions import sigmoid

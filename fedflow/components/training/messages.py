@@ -13,6 +13,7 @@ def trains(usage: Usage) -> bool:
     return "train_data" in usage.inputs
 
 
+COLUMNS_MESSAGE = Message("columns", "guest", "host", "the names of the guest's feature columns", trains)
 RESUME_MESSAGES = (
     Message("checkpoints_held", "host", "guest", "the steps at which the host saved a checkpoint", trains),
     Message("resume_step", "guest", "host", "the step that training resumes from", trains),
