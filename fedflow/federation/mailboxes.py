@@ -176,7 +176,7 @@ class Mailboxes:
         return dict(itertools.pairwise(route.hops(letter))).get(self._party)
 
     def _seal(self, route: Route, letter: Letter) -> seal.Sealer | seal.Opener | None:
-        if self.key is None or self._party == route.coordinator or not route.is_relayed(letter):
+        if self.key is None or self._party in (None, route.coordinator) or not route.is_relayed(letter):
             return None
         sending = letter.sender.party == self._party
         other = letter.receiver.party if sending else letter.sender.party
