@@ -15,6 +15,7 @@ from fedflow import doorbell
 from fedflow.home import publish
 from fedflow.runtime import models, wire
 from fedflow.runtime.assignment import Assignment
+from fedflow.runtime.borrowing import Lender
 from fedflow.runtime.context import Batch, Consulted, Context, Value
 from fedflow.runtime.kept import Kept
 from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
@@ -40,6 +41,8 @@ class AttemptContext(Context):
         run = {"attempt": assignment.attempt, "seed": assignment.seed, "cores": assignment.cores}
         super().__init__(module, assignment.member, assignment.members, **run)
         self.min_intersection = assignment.min_intersection
+        self._lender = Lender.find()
+        self.spread += self._lender.cores if self._lender else 0
         self.outputs: dict[tuple[str, str], Output] = {}
         self.waiting_seconds = 0.0
         self.sent_bytes = self.received_bytes = 0
@@ -66,9 +69,9 @@ class AttemptContext(Context):
 
     def map(self, function: Callable[[Batch], Value], batches: Iterable[Batch]) -> list[Value]:
         listed = list(batches)
-        if min(self.cores, len(listed)) < 2:
+        if min(self.spread, len(listed)) < 2:
             return super().map(function, listed)
-        return map_in_forks(function, listed, self.cores)
+        return map_in_forks(function, listed, self.cores, self._lender)
 
     def write(self, table: Table, position: int = 0) -> None:
         for name in self._assignment.data_outputs[position : position + 1]:

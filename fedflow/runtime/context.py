@@ -44,6 +44,7 @@ class Context(ABC):
         self.attempt = attempt  # counted from 0
         self.seed = seed  # the same on every member and attempt, so never a source of secrets
         self.cores = cores
+        self.spread = cores  # the most batches that `map` runs at once: more than `cores`, where it can borrow
         self.min_intersection = 0  # this site's policy: a module that matches ids must not go on with fewer
         self.log = logging.getLogger(f"fedflow.task.{module.name}")
         self._module = module
@@ -124,10 +125,11 @@ class Context(ABC):
         return wire.decode(data)
 
     def map(self, function: Callable[[Batch], Value], batches: Iterable[Batch]) -> list[Value]:
-        """Apply `function` to each batch, spread over the task's cores. Starting the workers takes about 20 ms.
+        """Apply `function` to each batch, spread over the task's cores, and on Ray over the cluster's idle ones.
 
-        It runs in other processes: it must not use the context, and what it changes is lost. It, the batches and
-        its results must be plain values that can be copied there and back. With one batch or one core it runs here.
+        It runs in other processes, and may run twice for a batch: it must not use the context, and what it changes is
+        lost. Its results must be picklable. It reaches other machines only if it and the batches are too, so give a
+        module's function or a `partial` of one, not a lambda. With one batch, or a `spread` of one, it runs here.
         """
         return [function(batch) for batch in batches]
 

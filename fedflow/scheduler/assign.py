@@ -6,7 +6,7 @@ from fedflow.runtime.kept import Kept
 from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Attempt, Job, Output
 from fedflow.spec.members import Member
-from fedflow.spec.plan import MODEL_LOADER, Source
+from fedflow.spec.plan import MODEL_LOADER, Plan, Source
 from fedflow.spec.states import DONE
 from fedflow.store import jobs, lineage, tables
 from fedflow.store.database import Database
@@ -58,7 +58,18 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         first_attempt=job.status.steps[component.name].first_attempt,
         timeout_seconds=policy.timeout,
         log_pattern=policy.retry_on_log if job.coordinating or settings.peer_log_patterns else None,
+        gpus=policy.gpus if settings.max_task_gpus is None else min(policy.gpus, settings.max_task_gpus),
+        sharers=_sharers(job.plan, settings.party_id),
     )
+
+
+def _sharers(plan: Plan, party: int | None) -> int:
+    """Components form chains, of which each runs one component at a time."""
+    chains: dict[str, int] = {}  # by its last component: the most members here that one of its components has
+    for component in plan.components:
+        before = min(component.upstream & chains.keys(), default="")
+        chains[component.name] = max(chains.pop(before, 0), sum(party in (None, m.party) for m in component.runners))
+    return max(1, sum(sorted(chains.values(), reverse=True)[: plan.parallelism]))
 
 
 def allowed_columns(db: Database, job: Job, version: tables.Version) -> tuple[str, ...] | None:

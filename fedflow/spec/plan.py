@@ -54,7 +54,7 @@ class Condition(Record):
 
 
 class Policy(Record):
-    """When a component's attempt is given up, and how often another follows."""
+    """What a component's attempt needs, when it is given up, and how often another follows."""
 
     retries: int = Field(0, strict=True, ge=0, le=MAX_RETRIES, description="How many more attempts follow failed ones.")
     retry_delay: float = Field(
@@ -67,6 +67,7 @@ class Policy(Record):
     retry_on_log: str | None = Field(
         None, min_length=1, max_length=500, description="A line of the log that matches this ends the attempt."
     )
+    gpus: int = Field(0, strict=True, ge=0, le=64, description="The GPUs that each attempt reserves on a cluster.")
 
 
 class Quorum(Record):

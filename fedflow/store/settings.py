@@ -5,9 +5,10 @@ import ipaddress
 import json
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -71,10 +72,35 @@ class Settings(BaseModel):
         description="mysql://USER:PASSWORD@HOST:PORT/DATABASE, for MySQL or MariaDB. Absent: SQLite, in the home.",
     )
     slots: int = Field(default_factory=_cores, ge=1, description="Cores that jobs may use; by default all.")
+    ray_address: str | None = Field(None, pattern=ADDRESS, description="The HOST:PORT of the Ray cluster's head.")
+    ray_token_file: str | None = Field(None, description="A file with its token. Absent: wherever Ray looks for one.")
+    ray_borrowed_cores: int | None = Field(
+        None, ge=0, description="The most idle cores of the Ray cluster that one task's batches use. Absent: all."
+    )
+    max_task_gpus: int | None = Field(None, ge=0, description="The most GPUs that an attempt reserves on a cluster.")
     stop_grace_seconds: float = Field(5, ge=0, description="How long a stopped task has between SIGTERM and SIGKILL.")
     stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
     task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
+    executor: Literal["local", "ray", "slurm"] = Field("local", description="Where attempts run: local, ray or slurm.")
+    executor_poll_seconds: float = Field(
+        3, ge=0.1, le=600, description="How often Ray or Slurm is asked about this site's attempts, all at once."
+    )
+    worker_host: str = Field("127.0.0.1", description="Where the listener for attempts on Ray or Slurm binds.")
+    worker_port: int = Field(DEFAULT_PORT + 10, ge=1, le=65535, description="Its port.")
+    worker_address: str | None = Field(
+        None, pattern=ADDRESS, description="The HOST:PORT that workers dial. Absent: `worker_host` and `worker_port`."
+    )
+    worker_python: str | None = Field(
+        None, min_length=1, description="The Python that has fedflow on the workers. Absent: the server's own path."
+    )
+    slurm_partition: str | None = Field(None, description="The partition of attempts. Absent: the cluster's default.")
+    slurm_account: str | None = Field(None, description="The account that they are charged to.")
+    slurm_qos: str | None = Field(None, description="Their quality of service.")
+    slurm_minutes: int | None = Field(None, ge=1, description="The time limit of each. Absent: the partition's.")
+    slurm_options: tuple[Annotated[str, Field(pattern=r"^--[a-z][a-z-]+(=.*)?$")], ...] = Field(
+        (), description="Further options of sbatch, each as --NAME or --NAME=VALUE."
+    )
     plugin_folder: str | None = Field(
         None, min_length=1, description="A folder of plug-ins and commands, which is read as the server starts."
     )
@@ -117,7 +143,7 @@ class Settings(BaseModel):
     )
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
 
-    @field_validator("webhook_urls", "peer_modules", "forbidden_messages", mode="before")
+    @field_validator("webhook_urls", "peer_modules", "forbidden_messages", "slurm_options", mode="before")
     @classmethod
     def _split(cls, given: Any) -> Any:
         """A variable lists them with spaces between."""
@@ -144,7 +170,17 @@ class Settings(BaseModel):
             raise ValueError("tls_certificate and tls_key must be set together")
         if not is_loopback(self.host) and not self.tls_certificate and not self.base_url.startswith("https:"):
             raise ValueError("beyond loopback, set tls_certificate and tls_key, or the https public_url of a proxy")
+        if self.executor != "local" and self.worker_host in ("", "0.0.0.0", "::") and not self.worker_address:
+            raise ValueError("worker_host is every address, so set worker_address to the one that workers dial")
         return self
+
+    @property
+    def dialled_by_workers(self) -> str:
+        return self.worker_address or f"{self.worker_host}:{self.worker_port}"
+
+    @property
+    def python_of_workers(self) -> str:
+        return self.worker_python or sys.executable
 
     @property
     def standalone(self) -> bool:
@@ -169,7 +205,7 @@ def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
     variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
     given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
     values = {**written, **given}
-    for name in ("tls_certificate", "tls_key", "download_folder", "plugin_folder"):
+    for name in ("tls_certificate", "tls_key", "download_folder", "plugin_folder", "ray_token_file"):
         if isinstance(values.get(name), str):
             values[name] = str(home.root / values[name])
     return check(values)

@@ -86,7 +86,7 @@ def _multiply(context: Context, other: Member, values: _Integers, their_width: i
         for chunk in _pieces(values, _CHUNK_ROWS):
             rows = receive(context, other, "encrypted_rows", partial(key.ciphertexts, count=len(chunk)))
             context.send(other, "rows_taken", None)
-            columns = np.array_split(chunk.T, context.cores if len(chunk) > _BATCH_ROWS else 1)
+            columns = np.array_split(chunk.T, min(context.spread, chunk.shape[1]) if len(chunk) > _BATCH_ROWS else 1)
             parts.append([total for sums in context.map(partial(key.weighted_sums, rows), columns) for total in sums])
         products += [key.refresh(key.add(same)) for same in zip(*parts, strict=True)]
     context.send(other, "products", to_bytes(products))

@@ -30,7 +30,7 @@ def send_ids(
     shuffled = ids.take(order)
     for start in range(0, max(len(ids), 1), _BATCH):
         texts = shuffled[start : start + _BATCH].to_pylist()
-        pieces = context.map(lambda piece: curve.blind(secret, curve.hash_to_points(piece)), _pieces(texts))
+        pieces = context.map(partial(_hash_and_blind, secret), _pieces(texts))
         batch = {"points": np.concatenate(pieces), "last": start + _BATCH >= len(ids)}
         for receiver in receivers:
             context.send(receiver, kind, batch)
@@ -63,6 +63,10 @@ def checked(value: Any, sender: Member, *shape: int) -> Bytes:
     if not isinstance(value, np.ndarray) or value.dtype != np.uint8 or value.shape != shape:
         raise TaskError("bad_message", f"{sender} sent something else than an array of bytes of shape {shape}")
     return value
+
+
+def _hash_and_blind(secret: bytes, ids: Sequence[str]) -> Bytes:
+    return curve.blind(secret, curve.hash_to_points(ids))
 
 
 def _pieces(batch: list[str] | Bytes) -> list[Any]:

@@ -21,7 +21,7 @@ def encrypt_all(context: Context, key: PrivateKey, plaintexts: Sequence[int]) ->
 
 def weigh_all(context: Context, key: PublicKey, ciphertexts: Sequence[Ciphertext], rows: Integers) -> list[Ciphertext]:
     """For each row of weights, the weighted sum of the ciphertexts."""
-    batches = np.array_split(rows, max(1, min(context.cores, len(rows), rows.size // _PRODUCTS)))
+    batches = np.array_split(rows, max(1, min(context.spread, len(rows), rows.size // _PRODUCTS)))
     return list(chain.from_iterable(context.map(partial(key.weighted_sums, ciphertexts), batches)))
 
 
