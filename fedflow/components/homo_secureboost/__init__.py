@@ -40,10 +40,11 @@ def _weights(model: Json) -> Grid:
     for round_, trees in enumerate(model["rounds"]):
         for output, tree in enumerate(trees):
             for position, node in enumerate(tree):
-                split, adds = [None] * len(tests), [None] * outputs
+                split: list[Any] = [None] * len(tests)
+                adds = [None] * outputs
                 if test := node.get("test"):
                     side = "left" if test["missing_left"] else "right"
-                    split[:] = test["column"], test["threshold"], side, node["left"], node["left"] + 1, node["gain"]
+                    split = [test["column"], test["threshold"], side, node["left"], node["left"] + 1, node["gain"]]
                 else:
                     adds[output : output + len(node["value"])] = node["value"]
                 rows.append([round_, output, position, node["rows"], *split, *adds])
