@@ -11,6 +11,7 @@ from fedflow.cli.command import Command, Json, answer, connect, member_options
 from fedflow.spec.errors import Invalid, NotFound
 
 _CURVE_POINTS = 6
+_TREES = 3
 
 
 @click.command(cls=Command)
@@ -18,10 +19,10 @@ _CURVE_POINTS = 6
 @click.argument("component")
 @member_options
 def metrics(job_id: str, component: str, **member: Any) -> None:
-    """Show a component's scores, weights and curves.
+    """Show a component's scores, weights, curves, bins and trees.
 
     The default is the latest attempt of the initiator, or else of this site's first member. Curves are shown by a
-    few of their points; --json has them all.
+    few of their points, and trees by the first few; --json has them all.
     """
     reply = connect().get("jobs", job_id, "tasks", component, "metrics", **member)
     blocks = [f"{_title(result)}\n{_body(result)}" for result in reply["results"]]
@@ -86,9 +87,19 @@ def _title(result: Json) -> str:
 
 def _bin_rows(column: Json) -> list[list[Any]]:
     totals = "".join(f", {name} {value:.6g}" for name, value in column["values"].items())
-    rows = [[f"  {own['text']}", *own["counts"].values(), *own["values"].values()] for own in column["bins"]]
-    names = [name for own in column["bins"][:1] for name in (*own["counts"], *own["values"])]
-    return [[column["name"] + totals, *names], *rows]
+    keys = dict.fromkeys((part, name) for part in ("counts", "values") for own in column["bins"] for name in own[part])
+    rows = [[f"  {own['text']}", *(own[part].get(name) for part, name in keys)] for own in column["bins"]]
+    return [[column["name"] + totals, *(name for _, name in keys)], *rows]
+
+
+def _tree_rows(title: str, nodes: list[Json]) -> list[list[Any]]:
+    rows, waiting = [[title, "rows"]], [(0, 1, "")]
+    while waiting:
+        at, depth, answer = waiting.pop()
+        rows.append(["  " * depth + answer + nodes[at]["text"], nodes[at]["rows"]])
+        if children := nodes[at]["children"]:
+            waiting += [(children[1], depth + 1, "no: "), (children[0], depth + 1, "yes: ")]
+    return rows
 
 
 def _body(result: Json) -> str:
@@ -107,7 +118,16 @@ def _body(result: Json) -> str:
         case "table":
             rows = [result["columns"], *result["rows"]]
         case "bins":
-            rows = [row for column in result["columns"] for row in _bin_rows(column)]
+            return "\n".join(_aligned(_bin_rows(column)) for column in result["columns"])
+        case "trees":
+            trees = list(result["trees"].items())
+            rows = [row for tree in trees[:_TREES] for row in _tree_rows(*tree)]
+            if rest := len(trees[_TREES:]):
+                rows.append([f"and {screen.count(rest, 'more tree')}; see --json", None])
         case unknown:
             rows = [[f"a result of type {unknown}; see it with --json"]]
+    return _aligned(rows)
+
+
+def _aligned(rows: list[Any]) -> str:
     return screen.columns(["", *(f"{v:.6g}" if isinstance(v, float) else v for v in row)] for row in rows)

@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
         "DataFrames need pandas. Install it with: pip install 'fedflow[pandas]'", name=error.name
     ) from error
 
-__all__ = ["curves", "download", "leaderboard", "logs", "metrics", "output", "pd"]
+__all__ = ["bins", "curves", "download", "leaderboard", "logs", "metrics", "output", "pd", "trees"]
 
 _TASK = ["component", "role", "party_id"]
 _LOG_LINE = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+Z) ([A-Z]+) (.*)")
@@ -56,6 +56,29 @@ def curves(rest: Rest, job_id: str) -> pd.DataFrame:
         for x, y in zip(result["x"], values, strict=True)
     ]
     return pd.DataFrame(rows, columns=[*_TASK, "subject", "split", "curve", "series", "x", "y"])
+
+
+def bins(rest: Rest, job_id: str) -> pd.DataFrame:
+    rows = [
+        (*source, column["name"], position, own["text"], kind, name, value)
+        for source, result in _results(rest, job_id, "bins")
+        for column in result["columns"]
+        for position, own in enumerate(column["bins"])
+        for kind, figures in (("count", own["counts"]), ("value", own["values"]))
+        for name, value in figures.items()
+    ]
+    return pd.DataFrame(rows, columns=[*_TASK, "subject", "split", "column", "bin", "text", "kind", "name", "value"])
+
+
+def trees(rest: Rest, job_id: str) -> pd.DataFrame:
+    rows = [
+        (*source, title, position, node["text"], *(node["children"] or (None, None)), node["rows"])
+        for source, result in _results(rest, job_id, "trees")
+        for title, nodes in result["trees"].items()
+        for position, node in enumerate(nodes)
+    ]
+    frame = pd.DataFrame(rows, columns=[*_TASK, "subject", "split", "tree", "node", "text", "yes", "no", "rows"])
+    return frame.astype(dict.fromkeys(("yes", "no", "rows"), "Int64"))
 
 
 def _results(rest: Rest, job_id: str, kind: str) -> Iterator[tuple[list[object], Json]]:

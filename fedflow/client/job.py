@@ -99,6 +99,18 @@ class Job:
 
         return frames.curves(self._rest, self.id)
 
+    def bins(self) -> "DataFrame":
+        """A row for each count and each value, such as a WOE, of each bin that a task at this site has reported."""
+        from fedflow.client import frames
+
+        return frames.bins(self._rest, self.id)
+
+    def trees(self) -> "DataFrame":
+        """A row for each node of each tree that a task at this site has reported."""
+        from fedflow.client import frames
+
+        return frames.trees(self._rest, self.id)
+
     def logs(self) -> "DataFrame":
         """A row for each message of each attempt at this site, oldest first."""
         from fedflow.client import frames

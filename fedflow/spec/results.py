@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class _Result(BaseModel):
@@ -59,6 +59,14 @@ class TreeNode(_Part):
 class Trees(_Result):
     type: Literal["trees"] = "trees"
     trees: dict[str, list[TreeNode]]  # by title; the first node is the root
+
+    @field_validator("trees")
+    @classmethod
+    def _check_shapes(cls, trees: dict[str, list[TreeNode]]) -> dict[str, list[TreeNode]]:
+        for title, nodes in trees.items():
+            if sorted([0, *(child for node in nodes for child in node.children or ())]) != list(range(len(nodes))):
+                raise ValueError(f"the tree {title!r} needs a root, and each other node must be a child exactly once")
+        return trees
 
 
 class Bin(_Part):

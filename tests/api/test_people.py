@@ -15,6 +15,7 @@ from fedflow.spec.results import Curve, Grid, Point, Scores
 from fedflow.spec.states import State
 from fedflow.store import lease
 from fedflow.store.schema import AuditRow
+from tests.results import trees_and_bins
 from tests.sites import probe_job
 
 PAGE = {"X-Requested-With": "fedflow"}
@@ -180,9 +181,10 @@ def test_a_viewer_gets_scores_and_loss_but_no_result_that_holds_single_rows(pair
         Point(name="loss", step_label="epoch", step=0, value=1),
         Curve(name="roc", x_label="false positive rate", y_label="rate", x=[0], series={"roc": [1]}),
         Grid(name="scales", columns=["lower"], rows=[[3]]),
+        *trees_and_bins("age"),
     ]
     guest.write("results", job_id, "probe_0", "".join(f"{r.model_dump_json()}\n" for r in results).encode())
-    for role, count in (("viewer", 2), ("submitter", 4)):
+    for role, count in (("viewer", 2), ("submitter", 6)):
         http = client(guest, role)
         shown = http.get(f"/api/v1/jobs/{job_id}/tasks/probe_0/metrics").json["results"]
         assert [result["name"] for result in shown] == [result.name for result in results[:count]]

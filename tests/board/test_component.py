@@ -7,6 +7,7 @@ from fedflow.home import AttemptKey
 from fedflow.spec.members import Member
 from fedflow.spec.results import Point
 from tests.board.examples import train
+from tests.results import trees_and_bins
 from tests.sites import misbehaving_job, probe_job
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -138,3 +139,28 @@ def test_output_rows_stay_text_and_can_be_paged_and_downloaded(page, site):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     assert download.value.path().read_text().count(HOSTILE) == 31
+
+
+def test_trees_and_bins_can_be_chosen_and_read_and_their_names_stay_text(page, site, axe):
+    job_id = site.submit(*probe_job(hosts=()))
+    site.wait(job_id)
+    attempt = site.tasks(job_id)[0]["attempts"][0]["attempt"]
+    with site.home.results(AttemptKey(job_id, "probe_0", Member("guest", 9999), attempt)).open("a") as results:
+        for result in trees_and_bins(HOSTILE):
+            print(result.model_dump_json(), file=results)
+    page.set_viewport_size({"width": 375, "height": 800})
+    visit(page, site, job_id)
+    nodes = page.locator(".tree-node")
+    expect(nodes).to_have_text([f"{HOSTILE} <= 40 9 rows", "yes +0.5 6 rows", "no -0.25 3 rows"])
+    expect(page.get_by_role("table", name="Bins").get_by_role("row")).to_have_text(
+        [re.compile(cells) for cells in ("Bin.*good.*bad.*WOE", r"<= 40\s*5\s*1\s*0.75", r"missing\s*1\s*2\s*\u2013")]
+    )
+    axe()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.get_by_role("button", name="<= 40").press("Enter")
+    expect(nodes).to_have_count(1)
+    page.get_by_label("Tree", exact=True).select_option(label="round 1")
+    expect(nodes).to_have_text(["+0.1"])
+    page.get_by_label("Column", exact=True).select_option(label=HOSTILE)
+    expect(page.get_by_role("cell", name=HOSTILE)).to_be_visible()
+    expect(page.locator("main img")).to_have_count(0)

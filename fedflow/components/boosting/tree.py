@@ -102,7 +102,7 @@ def shown(trees: Iterable[tuple[str, Tree]]) -> Trees:
         drawn[title] = [
             TreeNode(text=str(node.test), children=(node.left, node.left + 1), rows=node.rows)
             if node.test
-            else TreeNode(text=", ".join(f"{value:+.4g}" for value in node.value), rows=node.rows)
+            else TreeNode(text=", ".join(f"{value:+z.4g}" for value in node.value), rows=node.rows)
             for node in tree
         ]
     return Trees(name="trees", trees=drawn)

@@ -2,6 +2,9 @@ const SPELLINGS = new Map([
   ["roc", "ROC"],
   ["ks", "KS"],
   ["auc", "AUC"],
+  ["woe", "WOE"],
+  ["iv", "IV"],
+  ["psi", "PSI"],
   ["precision_recall", "Precision and recall"],
 ]);
 

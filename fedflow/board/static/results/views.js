@@ -2,11 +2,13 @@
 
 import { html } from "../ui.js";
 import { Card } from "../widgets/card.js";
+import { Bins } from "./bins.js";
 import { ConfusionMatrix } from "./confusion_matrix.js";
 import { Curve } from "./curve.js";
 import { heading } from "./heading.js";
 import { Scores } from "./scores.js";
 import { Table } from "./table.js";
+import { Trees } from "./trees.js";
 import { Weights } from "./weights.js";
 
 /** A view gets {result, label}. A `wide` one has a row of the page to itself. */
@@ -16,6 +18,8 @@ const VIEWS = new Map([
   ["weights", { view: Weights }],
   ["confusion_matrix", { view: ConfusionMatrix }],
   ["table", { view: Table, wide: true }],
+  ["trees", { view: Trees }],
+  ["bins", { view: Bins, wide: true }],
 ]);
 
 function Unknown({ result, label }) {
