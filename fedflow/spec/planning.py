@@ -78,7 +78,10 @@ def plan_job(
     readable, idle = [], set[str]()
     for node in nodes:
         if module := node.module:
-            inherited = inherited_parameters(trained_plan, node.name, module) if trained_plan else {}
+            given = bool(blocks[node.name])
+            inherited = inherited_parameters(trained_plan, node.name, module, configured=given) if trained_plan else {}
+            if inherited and module.reads_table:
+                found.note(node.path, "it is given no table, so it reads the held-out table of the training job")
             made = {source: maker for source, maker in node.consults.items() if source.component not in idle}
             running = replace(node, consults=made, unconsulted=unconsulted(node, nodes, idle))
             parts = read_parts(running, module, blocks[node.name], inherited, roster, found)

@@ -112,9 +112,21 @@ def _trained_model(
     return []
 
 
-def inherited_parameters(trained: Plan, name: str, module: Module) -> dict[Member, Json]:
-    """A module that reads an uploaded table inherits nothing, or a predict job could score the training rows."""
+def inherited_parameters(trained: Plan, name: str, module: Module, *, configured: bool) -> dict[Member, Json]:
+    """A reader inherits only held-out tables, and only if the conf leaves it out: no job is to score training rows."""
     component = trained.component(name)
-    if component is None or component.module != module.name or module.reads_table:
+    if component is None or component.module != module.name:
+        return {}
+    if module.reads_table and (configured or not _is_held_out(trained, name)):
         return {}
     return {part.member: part.parameters or {} for part in component.parts}
+
+
+def _is_held_out(trained: Plan, reader: str) -> bool:
+    """Whether its rows were validated or tested with, and never trained on."""
+    reached, uses = {reader}, set[str]()
+    for component in trained.components:
+        if fed := {name for name, sources in component.inputs.items() if any(s.component in reached for s in sources)}:
+            reached.add(component.name)
+            uses |= fed
+    return "train_data" not in uses and not uses.isdisjoint({"validate_data", "test_data"})
