@@ -108,3 +108,11 @@ def test_no_address_can_become_another_path(field, text):
     address[field] = text
     with pytest.raises(FrameError):
         letters.parse(address)
+
+
+def test_a_standalone_site_that_has_a_key_passes_letters_between_hosts_as_they_are(tmp_path):
+    plan = plan_job(*probe_job(1, (2, 3)), modules=catalog.installed(), local_party=None, peers=(), seed=0).plan
+    border = Border(Home(tmp_path), Settings(), catalog.installed(), refuse=None)
+    mailboxes = Mailboxes(tmp_path / "mail", None, KEYS[1], border)
+    mailboxes.set_routes({JOB: Route(plan, {"probe_0": 0})})
+    assert hand(mailboxes, letter(HOST, OTHER), None) == b"hello"
