@@ -323,10 +323,11 @@ def test_a_malformed_message_is_named(monkeypatch, kind):
     assert failure.value.code == "bad_message"
 
 
-def test_the_widest_member_sets_the_smallest_batch():
-    with pytest.raises(TaskError, match="at least 16 rows") as failure:
-        train(tables_of(*sample(PAIR)), batch_size=15)
-    assert failure.value.code == "bad_parameters"
+def test_the_widest_member_sets_the_smallest_batch(caplog):
+    raised, smallest = (train(tables_of(*sample(PAIR, rows=32)), batch_size=size, max_iter=1) for size in (3, 16))
+    assert weights_of(raised) == pytest.approx(weights_of(smallest))
+    assert [run.produced[GUEST].summary.get("batch_size_raised_to") for run in (raised, smallest)] == [16, None]
+    assert "raised from 3 to 16" in caplog.text
     with pytest.raises(TaskError, match=r"79 rows.*at least 80"):
         draw_batches(79, -1, widest=20, seed=0)
 

@@ -13,16 +13,17 @@ Rows = NDArray[np.intp]
 _ROWS_PER_COLUMN = 4
 
 
+def smallest_batch(widest: int) -> int:
+    return _ROWS_PER_COLUMN * widest
+
+
 def draw_batches(rows: int, batch_size: int, widest: int, seed: int) -> list[Rows]:
-    """The row numbers of each batch. A last batch below the minimum joins the one before."""
-    minimum = _ROWS_PER_COLUMN * widest
+    """The row numbers of each batch. A size below the minimum is raised, and a short last batch joins the one before."""
+    minimum = smallest_batch(widest)
     rule = f"a batch needs at least {minimum} rows, {_ROWS_PER_COLUMN} for each column of the widest member"
     if rows < minimum:
         raise TaskError("bad_input", f"there are {rows} rows to train on, but {rule}; add rows or drop columns")
-    if batch_size == -1:
-        batch_size = rows
-    if batch_size < minimum:
-        raise TaskError("bad_parameters", f"batch_size is {batch_size}, but {rule}; raise it, or set it to -1")
+    batch_size = rows if batch_size == -1 else max(batch_size, minimum)
     # NumPy promises a fixed stream for a bit generator but not for `permutation`, and sites may differ in version.
     order = np.argsort(np.random.PCG64(seed).random_raw(rows), kind="stable")
     return np.split(order, range(batch_size, rows - minimum + 1, batch_size))

@@ -12,7 +12,7 @@ from fedflow.components.training.matrix import Floats, feature_matrix
 from fedflow.components.training.optimizer import initial_weights
 from fedflow.components.training.warm_start import warm_weights
 from fedflow.components.vertical.alignment import check_alignment
-from fedflow.components.vertical.batches import Rows, draw_batches
+from fedflow.components.vertical.batches import Rows, draw_batches, smallest_batch
 from fedflow.components.vertical.descent import Descent, Gradient, OwnWeights, Steps, epochs_of
 from fedflow.components.vertical.design import Design
 from fedflow.components.vertical.parameters import VerticalParameters
@@ -43,6 +43,7 @@ class _Problem:
 class VerticalLearner(Learner[Settings]):
     signed_weights = True
     _problem: _Problem | None = None
+    _raised_batch_size: int | None = None
 
     @abstractmethod
     def gradient(self, table: Table, team: Team, design: Design, batches: Sequence[Rows]) -> Gradient | SharedProducts:
@@ -93,7 +94,8 @@ class VerticalLearner(Learner[Settings]):
         if self._has_intercept:
             shown["(intercept)" if "intercept" in shown else "intercept"] = model["intercept"]
         results = [Weights(name="weights", values=shown)] if shown else []
-        return Description({"coef": model["weights"], "intercept": model["intercept"]}, results)
+        raised = {"batch_size_raised_to": self._raised_batch_size} if self._raised_batch_size else {}
+        return Description({"coef": model["weights"], "intercept": model["intercept"], **raised}, results)
 
     @property
     def _hosts(self) -> list[int]:
@@ -127,6 +129,9 @@ class VerticalLearner(Learner[Settings]):
             raise TaskError("bad_input", "sample weights need a single host; train with one, or without the weights")
         widest = max(len(design.features), *(peer.features for peer in team.peers))
         batches = draw_batches(len(table), self.parameters.batch_size, widest, context.seed)
+        if 0 < (asked := self.parameters.batch_size) < (minimum := smallest_batch(widest)):
+            self._raised_batch_size = minimum
+            context.log.warning("batch_size is raised from %d to %d: a smaller batch would reveal rows", asked, minimum)
         return _Problem(table, design, team, len(batches), self.gradient(table, team, design, batches))
 
     def _first_weights(self, features: list[str], start: Json | None, *, hides: bool) -> tuple[Floats, Split | None]:

@@ -29,7 +29,7 @@ class EncryptedModeCalculatorParam(NullMeansDefault):
 
 class VerticalParameters(LinearParameters):
     batch_size: int = Field(
-        -1, description="Rows in a batch, or -1 for all. At least four times the columns of the widest member."
+        -1, description="Rows in a batch, or -1 for all. Raised to four for each column of the widest member."
     )
     shuffle: bool = Field(True, description="Rows are always shuffled once, with a note.")
     batch_strategy: Annotated[Literal["full", "random"], LOWER_CASE] = Field(
@@ -44,6 +44,8 @@ class VerticalParameters(LinearParameters):
     def notes(self) -> Iterator[Remark]:
         yield from super().notes()
         yield from (Remark(name, note) for name, note in _SERVED.items() if name in self.model_fields_set)
+        if self.batch_size != -1:
+            yield Remark("batch_size", "is raised if it is below four rows for each column of the widest member")
 
 
 class CalibratedParameters(LogisticParameters, VerticalParameters):
