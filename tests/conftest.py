@@ -12,7 +12,7 @@ SLOW = (
     *("cli/test_demo", "cli/test_sweeps_page", "cli/test_tutorial", "cli/test_control_commands"),
     *("end_to_end/test_failover", "end_to_end/test_mysql", "end_to_end/test_what_crosses", "end_to_end/test_sweeps"),
     *("end_to_end/test_ledger", "schedules/test_schedule_failover", "schedules/test_event_stream"),
-    *("control/test_reuse", "control/test_failure"),
+    *("control/test_reuse", "control/test_failure", "cli/test_scorecard_page", "end_to_end/test_fate_suite"),
 )
 # One worker runs each of these folders, because its files share a browser, sites or a database server.
 WHOLE = ("board/", "store/", "schedules/")

@@ -37,7 +37,8 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
         output = find_output(holder, source, member, kind) if holder else None
         return output.original or output.path if output else None
 
-    local = [member for member in component.runners if job.hosts(member.party)]
+    # Also those that skip it: a coordinator that only passes its rows on has no other way to tell earlier runs apart.
+    local = [part.member for part in component.parts if job.hosts(part.member.party)]
     pinned = (
         tables.pinned(db, job.id) if not (component.inputs and job.coordinating) else {}
     )  # a peer may wire a Reader

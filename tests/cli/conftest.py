@@ -14,6 +14,11 @@ class Shell:
     folder: object
     variables: dict
 
+    @classmethod
+    def at(cls, folder):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("FEDFLOW_")}
+        return cls(folder, inherited).having(HOME=folder)
+
     def having(self, **variables):
         return Shell(self.folder, {**self.variables, **{name: str(value) for name, value in variables.items()}})
 
@@ -38,5 +43,4 @@ class Shell:
 
 @pytest.fixture
 def shell(tmp_path):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("FEDFLOW_")}
-    return Shell(tmp_path, inherited).having(HOME=tmp_path)
+    return Shell.at(tmp_path)

@@ -18,7 +18,7 @@ def smallest_batch(widest: int) -> int:
 
 
 def draw_batches(rows: int, batch_size: int, widest: int, seed: int) -> list[Rows]:
-    """The row numbers of each batch. A size below the minimum is raised, and a short last batch joins the one before."""
+    """The row numbers of each batch. Too small a size is raised, and too small a last batch joins the one before."""
     minimum = smallest_batch(widest)
     rule = f"a batch needs at least {minimum} rows, {_ROWS_PER_COLUMN} for each column of the widest member"
     if rows < minimum:
