@@ -34,6 +34,7 @@ class Node:
     when: Condition | None
     body: Json
     unconsulted: frozenset[str] = frozenset()  # set once it is known which components run
+    weighted: bool = False  # likewise
 
 
 @dataclass(frozen=True)

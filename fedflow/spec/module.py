@@ -96,6 +96,10 @@ class Parameters(ParameterGroup):
         """Lets the job drop a host that is lost. The next attempt lacks it in `Context.members`. Must be `agreed`."""
         return None
 
+    def weighs(self) -> bool | None:
+        """Whether the output has sample weights. None: as the input has."""
+        return None
+
     def source_table(self) -> TableName | JobOutput | None:
         """The stored table that the task reads, as its input `table`. The site pins its version."""
         return None
@@ -114,6 +118,7 @@ class Usage:
     has_model: bool
     consulted: frozenset[str] = frozenset()  # the modules behind its isometric_model; known to `review` only
     unconsulted: frozenset[str] = frozenset()  # likewise, the other modules that its rows pass through after those
+    weighted: bool = False  # likewise, whether the plan shows that its train_data has sample weights
 
     @property
     def agreed(self) -> Any:

@@ -64,6 +64,14 @@ def read_parts(
     return tuple(Part(member=member, run=r.run, parameters=r.values) for member, r in readings.items())
 
 
+def gives_weights(node: Node, module: Module, parts: Sequence[Part]) -> bool:
+    """Whether the guest's output of a component has sample weights."""
+    own = next((part.parameters or {} for part in parts if part.run and part.member.role == "guest"), None)
+    parsed = None if own is None else _read(module, own).parsed
+    said = parsed.weighs() if parsed else None
+    return node.weighted and not module.scores if said is None else said
+
+
 def _read(module: Module, values: Json) -> _Reading:
     parsed, problems = validate(module.parameters, values)
     if problems:
@@ -144,7 +152,8 @@ class _Check:
             return
         node = self.node
         consulted = frozenset(node.consults.values())
-        usage = Usage(runners, frozenset(node.inputs), node.model is not None, consulted, node.unconsulted)
+        has_model = node.model is not None
+        usage = Usage(runners, frozenset(node.inputs), has_model, consulted, node.unconsulted, node.weighted)
         review = self.module.review(usage)
         for remarks, report in ((review.faults, self.found.fault), (review.notes, self.found.note)):
             for remark in remarks:

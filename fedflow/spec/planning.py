@@ -14,7 +14,7 @@ from fedflow.spec.findings import Findings, show
 from fedflow.spec.job_parameters import Inheritance, JobParameters, read_job_parameters
 from fedflow.spec.module import Module
 from fedflow.spec.on_success import read_on_success
-from fedflow.spec.parts import blocks_by_component, read_parts
+from fedflow.spec.parts import blocks_by_component, gives_weights, read_parts
 from fedflow.spec.plan import Component, Json, Part, Plan, Policy
 from fedflow.spec.policies import read_policy
 from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
@@ -75,7 +75,7 @@ def plan_job(
 
     blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
     _refuse_excess(roster, blocks, trained_plan, found)
-    readable, idle = [], set[str]()
+    readable, idle, weighing = [], set[str](), set[str]()
     for node in nodes:
         if module := node.module:
             given = bool(blocks[node.name])
@@ -83,8 +83,11 @@ def plan_job(
             if inherited and module.reads_table:
                 found.note(node.path, "it is given no table, so it reads the held-out table of the training job")
             made = {source: maker for source, maker in node.consults.items() if source.component not in idle}
-            running = replace(node, consults=made, unconsulted=unconsulted(node, nodes, idle))
+            weighted = any(s.component in weighing for s in node.inputs.get("train_data", node.inputs.get("data", ())))
+            running = replace(node, consults=made, unconsulted=unconsulted(node, nodes, idle), weighted=weighted)
             parts = read_parts(running, module, blocks[node.name], inherited, roster, found)
+            if gives_weights(running, module, parts):
+                weighing.add(node.name)
             if parts and not any(part.run for part in parts) and node.model is None:
                 idle.add(node.name)  # it leaves no model to consult
             readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))

@@ -18,6 +18,9 @@ class SampleWeightParameters(Parameters, NullMeansDefault):
     sample_weight_name: str = Field("", description="The feature that holds the weights. It stops being a feature.")
     normalize: bool = Field(False, description="Whether the weights of sample_weight_name are divided by their mean.")
 
+    def weighs(self) -> bool | None:
+        return True if self.sample_weight_name or self.class_weight else None
+
     def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
         if self.sample_weight_name:
             yield NamedColumn("sample_weight_name", self.sample_weight_name)

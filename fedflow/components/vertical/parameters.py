@@ -59,6 +59,8 @@ def review(usage: Usage) -> Review:
     faults, notes = list(found.faults), list(found.notes)
     if sum(member.role == "guest" for member in usage.parameters) > 1:
         faults.append(Remark("", "a vertical model has one guest, who holds the label; make the other parties hosts"))
+    if usage.weighted and not has_one_host(usage):
+        faults.append(Remark("", "sample weights need a single host; train with one, or without SampleWeight"))
     asking = {member.role for member, given in usage.parameters.items() if getattr(given, "calibrate", False)}
     if asking == {"host"}:
         notes.append(Remark("calibrate", "only the guest can calibrate; set it there"))
