@@ -4,7 +4,7 @@ import hashlib
 import logging
 import re
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -32,6 +32,7 @@ class Border:
         self, home: Home, settings: Settings, modules: Mapping[str, Module], refuse: Callable[[Letter, TaskError], None]
     ) -> None:
         self.refuse = refuse
+        self.crossed: Counter[tuple[int, str]] = Counter()  # bytes of task messages, by party and direction
         self._folder, self._settings, self._modules = home.journals, settings, modules
         self._routes: OrderedDict[str, Route] = OrderedDict()
         self._newest: dict[tuple[str, int, Direction], str] = {}  # the digest of the last snapshot or report
@@ -77,6 +78,7 @@ class Border:
             (letter.job_id, route.run), Crossing(peer, flow, letter.sequence, size, digest, time.time())
         ):
             return False
+        self.crossed[peer, direction] += size
         if (highest := self._left.get(letter.job_id)) is not None:
             highest[flow] = max(letter.sequence, highest.get(flow, -1))
         return True
