@@ -324,10 +324,12 @@ def test_a_malformed_message_is_named(monkeypatch, kind):
 
 
 def test_the_widest_member_sets_the_smallest_batch(caplog):
-    raised, smallest = (train(tables_of(*sample(PAIR, rows=32)), batch_size=size, max_iter=1) for size in (3, 16))
+    tables, steady = tables_of(*sample(PAIR, rows=32)), {"optimizer": "sgd", "decay": 0, "tol": 0}
+    raised = train(tables, batch_size=8, max_iter=1, **steady)
+    smallest = train(tables, batch_size=16, max_iter=2, **steady)  # four steps too
     assert weights_of(raised) == pytest.approx(weights_of(smallest))
     assert [run.produced[GUEST].summary.get("batch_size_raised_to") for run in (raised, smallest)] == [16, None]
-    assert "raised from 3 to 16" in caplog.text
+    assert "raised from 8 to 16" in caplog.text
     with pytest.raises(TaskError, match=r"79 rows.*at least 80"):
         draw_batches(79, -1, widest=20, seed=0)
 

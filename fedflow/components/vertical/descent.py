@@ -1,7 +1,7 @@
 """Gradient descent, run by the guest and the hosts together: epochs, convergence and checkpoints."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -42,15 +42,21 @@ class OwnWeights:
     """Steps in which each member sees its own weights and gradient."""
 
     def __init__(
-        self, parameters: LinearParameters, design: Design, gradient: Gradient, batches: int, mix: Floats, first: Floats
+        self,
+        parameters: LinearParameters,
+        design: Design,
+        gradient: Gradient,
+        visits: Sequence[int],
+        mix: Floats,
+        first: Floats,
     ) -> None:
         self._parameters, self._design, self._gradient = parameters, design, gradient
-        self._batches, self._mix, self._weights = batches, mix, first
+        self._visits, self._mix, self._weights = visits, mix, first
         self._optimizer = Optimizer(parameters, design.size, intercept=design.intercept)
 
     def epoch(self, time: int) -> Progress:
         start, losses = self._weights, []
-        for batch in range(self._batches):
+        for batch in self._visits:
             slopes, loss = self._gradient.at(self._weights, self._mix, batch)
             losses.append(loss + self._optimizer.penalty(self._weights))
             self._weights = self._optimizer.step(self._weights, slopes, time)

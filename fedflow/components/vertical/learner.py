@@ -1,5 +1,6 @@
 """What every vertical linear model does in the training frame. A subclass gives the loss, and what a score means."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class _Problem:
     table: Table
     design: Design
     team: Team
-    batches: int
+    visits: list[int]  # the batch of each step of an epoch
     gradient: Gradient | SharedProducts
 
 
@@ -120,7 +121,7 @@ class VerticalLearner(Learner[Settings]):
         if isinstance(problem.gradient, SharedProducts):
             shared = SharedWeights(parameters, problem.gradient, mix, first, split=split, open_to_host=not hides)
             return problem.team, shared
-        return problem.team, OwnWeights(parameters, problem.design, problem.gradient, problem.batches, mix, first)
+        return problem.team, OwnWeights(parameters, problem.design, problem.gradient, problem.visits, mix, first)
 
     def _pose(self, table: Table, design: Design) -> _Problem:
         context = self.context
@@ -129,10 +130,13 @@ class VerticalLearner(Learner[Settings]):
             raise TaskError("bad_input", "sample weights need a single host; train with one, or without the weights")
         widest = max(len(design.features), *(peer.features for peer in team.peers))
         batches = draw_batches(len(table), self.parameters.batch_size, widest, context.seed)
+        passes = 1
         if 0 < (asked := self.parameters.batch_size) < (minimum := smallest_batch(widest)):
-            self._raised_batch_size = minimum
+            # Fewer steps would train less than was asked. More on the same batches reveal what more epochs would.
+            self._raised_batch_size, passes = minimum, math.ceil(len(table) / asked / len(batches))
             context.log.warning("batch_size is raised from %d to %d: a smaller batch would reveal rows", asked, minimum)
-        return _Problem(table, design, team, len(batches), self.gradient(table, team, design, batches))
+        visits = [*range(len(batches))] * passes
+        return _Problem(table, design, team, visits, self.gradient(table, team, design, batches))
 
     def _first_weights(self, features: list[str], start: Json | None, *, hides: bool) -> tuple[Floats, Split | None]:
         context = self.context
