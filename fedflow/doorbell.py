@@ -56,8 +56,8 @@ def _move(transfer: Callable[[memoryview], int], rest: memoryview, meanwhile: Ca
     while rest:
         try:
             count = transfer(rest)
-        except TimeoutError:
-            if meanwhile is None:
+        except TimeoutError as error:
+            if meanwhile is None or error.errno:  # with a number, the network has given the connection up
                 raise
             meanwhile()
             continue

@@ -53,6 +53,11 @@ class Home:
         """The API token of a paired site."""
         return self.keys / "api.token"
 
+    @property
+    def worker_key(self) -> Path:
+        """What the worker port presents, and derives attempts' credentials from."""
+        return self.keys / "workers.pem"
+
     def secret_key(self, token: str) -> Path:
         """What a named token signs requests with. The name is hashed, because some disks ignore letter case."""
         return self.keys / f"signing-{hashlib.sha256(token.encode()).hexdigest()[:32]}.secret"
@@ -118,6 +123,10 @@ class Home:
         """Exists once the attempt has been asked to save a checkpoint and leave."""
         return self.attempt(key) / "suspend"
 
+    def standby(self, key: AttemptKey) -> Path:
+        """Exists while another member's attempt waits for a machine, which stops this one's timeout."""
+        return self.attempt(key) / "standby"
+
     def checkpoints(self, key: AttemptKey, first_attempt: int) -> Path:
         """Shared by a task's attempts, until a rerun makes it start over."""
         return self.attempt(key).parent / (f"checkpoints-{first_attempt}" if first_attempt else "checkpoints")
@@ -163,7 +172,7 @@ def publish(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
         raise
     if durable:
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
 
 
 def link(source: Path, path: Path) -> None:
@@ -176,7 +185,7 @@ def link(source: Path, path: Path) -> None:
     except OSError:
         with source.open("rb") as original, publish(path) as copy:
             shutil.copyfileobj(original, copy)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def _make_folder(folder: Path, durable: bool) -> None:
@@ -184,10 +193,10 @@ def _make_folder(folder: Path, durable: bool) -> None:
         _make_folder(folder.parent, durable)
         folder.mkdir(mode=0o700, exist_ok=True)
         if durable:
-            _sync_folder(folder.parent)
+            sync_folder(folder.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -11,7 +11,9 @@ from fedflow.services.site import Site
 
 
 class Finding(View):
-    subject: str = Field(description="One of home, settings, keys, disk, database, scheduler, plugin and link.")
+    subject: str = Field(
+        description="One of home, settings, keys, disk, database, scheduler, executor, plugin and link."
+    )
     party_id: int | None
     direction: Literal["out", "in"] | None = Field(description="Of a link: whether this site dials, or is dialled.")
     level: Literal["ok", "warning", "fault"]

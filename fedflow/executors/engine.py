@@ -19,6 +19,8 @@ class Order:
     output: Path  # on the shared storage, for what the command prints if it cannot start
     cores: int
     memory_mb: int | None
+    gpus: int = 0
+    sharers: int = 1  # the most attempts of its job that run here at once, and so share its cores
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,6 @@ class Engine(Protocol):
     """One thread makes every call. A call may block for a bounded time, and raises Unavailable if there is no answer."""
 
     title: str  # as in "Slurm"
-    mapper: str | None  # "module:function" of (function, batches, assignment), which then serves `Context.map`
 
     def submit(self, order: Order) -> None:
         """Raises Rejected. After Unavailable the order may have been taken or not; a survey tells."""

@@ -10,10 +10,21 @@ from fedflow.spec.job import Exit
 class Executor(Protocol):
     """No call waits for an attempt. `poll` and `stop` also work on attempts that an earlier server launched."""
 
+    def wait_until_ready(self) -> None: ...
+
     def launch(self, assignment: Assignment) -> None: ...
 
     def poll(self, key: AttemptKey) -> Exit | None:
         """None while the attempt may be running. An Exit promises that nothing of it runs, or ever will."""
 
+    def pending(self) -> dict[AttemptKey, str]:
+        """The attempts that wait for a machine, as they were last polled, and why each does."""
+
     def stop(self, key: AttemptKey, *, force: bool) -> None:
         """Ask the attempt to end, with the code `lost`; with `force`, it gets no grace period. May be repeated."""
+
+    def revive(self) -> None:
+        """Replace whatever of the executor itself has died. Called before each tick."""
+
+    def close(self) -> None:
+        """Attempts go on; the next server adopts them."""

@@ -24,13 +24,14 @@ from fedflow import __version__, doorbell
 from fedflow.executors import record, task
 from fedflow.executors.limits import Limits
 from fedflow.runtime.assignment import SCRATCH, Assignment
+from fedflow.runtime.line import Pass
 from fedflow.spec.job import Cost, Exit
 from fedflow.spec.module import Module
 
 log = logging.getLogger("fedflow.task")
 _OUTSIDE_KILLS = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 _CAUGHT = (signal.SIGTERM, record.FORCE, signal.SIGCHLD)
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
@@ -46,16 +47,26 @@ def in_child(body: Callable[[], None]) -> NoReturn:
         os._exit(status)
 
 
-def keep(assignment: Assignment, module: Module | None) -> None:
+def adopt_orphans() -> None:
+    """So that descendants that leave their group or session can still be found."""
+    if _prctl:
+        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def signal_at_parents_death(number: int) -> None:
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
+
+
+def keep(assignment: Assignment, module: Module | None, remote: Pass | None = None) -> None:
     os.setsid()
     home, folder = assignment.site, assignment.site.attempt(assignment.key)
     signals = _catch_signals()
     _redirect(assignment)
-    claimed = record.claim(folder)
+    claimed = record.claim(folder, shared=remote is not None)
     if claimed is None:
         return
-    if _prctl:  # so that descendants that leave the group can still be found
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     result, result_end = os.pipe()
 
     def run_task() -> None:
@@ -65,7 +76,7 @@ def keep(assignment: Assignment, module: Module | None) -> None:
         signal.set_wakeup_fd(-1)
         for number in _CAUGHT:
             signal.signal(number, signal.SIG_DFL)
-        exit = task.run(assignment, module)
+        exit = task.run(assignment, module, remote)
         with suppress(OSError):
             sys.stdout.flush()
         with os.fdopen(result_end, "wb") as pipe:
@@ -77,7 +88,8 @@ def keep(assignment: Assignment, module: Module | None) -> None:
         os.setpgid(pid, pid)
 
     exit = _watch(pid, signals, result, assignment)
-    _kill_descendants(pid)
+    _signal_group(pid, signal.SIGKILL)
+    kill_descendants()
     shutil.rmtree(folder / SCRATCH, ignore_errors=True)
     record.close(claimed, exit)
     doorbell.ring(home.socket)
@@ -142,8 +154,7 @@ def _signal_group(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
-def _kill_descendants(group: int) -> None:
-    _signal_group(group, signal.SIGKILL)
+def kill_descendants() -> None:
     while True:
         try:
             if os.waitpid(-1, os.WNOHANG)[0]:

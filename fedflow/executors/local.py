@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import select
 import shutil
 import signal
@@ -13,7 +12,7 @@ from contextlib import suppress
 
 import psutil
 
-from fedflow.executors import record
+from fedflow.executors import environment, record, ticket
 from fedflow.home import AttemptKey, Home, publish
 from fedflow.runtime.assignment import SCRATCH, Assignment
 from fedflow.spec.errors import Unavailable
@@ -21,17 +20,6 @@ from fedflow.spec.job import Exit
 
 log = logging.getLogger(__name__)
 _CLAIM_SECONDS = 30.0
-# A library's thread pool does not survive a fork, and tasks share the machine by slots.
-_ONE_THREAD = {
-    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"),
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "JE_ARROW_MALLOC_CONF": "background_thread:false",
-}
-# Any other variable may hold a secret: a proxy's password, a cloud's key.
-_INHERITED = re.compile(
-    r"PATH|HOME|USER|LOGNAME|TMPDIR|TZ|LANG|LC_\w+|PYTHON[A-Z]+|VIRTUAL_ENV|(DY)?LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES"
-    r"|FEDFLOW_MODULE_\w+"
-)
 
 
 class LocalExecutor:
@@ -48,7 +36,7 @@ class LocalExecutor:
 
     def launch(self, assignment: Assignment) -> None:
         key, text = assignment.key, assignment.model_dump_json().encode()
-        with publish(self._home.attempt(key) / "assignment.json", durable=False) as file:
+        with publish(self._home.attempt(key) / ticket.ASSIGNMENT, durable=False) as file:
             file.write(text)
         with publish(self._home.log(key), durable=False):
             pass
@@ -80,6 +68,9 @@ class LocalExecutor:
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         return Exit("lost", "the attempt's processes vanished")
 
+    def pending(self) -> dict[AttemptKey, str]:
+        return {}
+
     def stop(self, key: AttemptKey, *, force: bool) -> None:
         folder = self._home.attempt(key)
         record.revoke(folder)
@@ -95,20 +86,19 @@ class LocalExecutor:
             self._server, self._unclaimed = self._start_fork_server(), {}
 
     def close(self) -> None:
-        """Attempts go on; the next server adopts them."""
         self._server.kill()
         with suppress(BrokenPipeError), self._server:
             pass
 
     def _start_fork_server(self) -> subprocess.Popen[bytes]:
-        environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+        variables = environment.inherited(environment.GENERAL, environment.FOR_MODULES, "CUDA_VISIBLE_DEVICES")
         # The home is named only so that `ps` shows whose processes these are.
         arguments = [str(self._home.root), self._plugin_folder or ""]
         return subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", "fedflow.executors.fork_server", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment | _ONE_THREAD,
+            env=variables | environment.ONE_THREAD,
             start_new_session=True,
         )
 

@@ -8,6 +8,7 @@ that the first line took, so that it can be written on a full disk.
 import fcntl
 import json
 import os
+import secrets
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,13 +32,15 @@ class Seen:
     exit: Exit | None
 
 
-def claim(folder: Path) -> IO[bytes] | None:
+def claim(folder: Path, *, shared: bool = False) -> IO[bytes] | None:
     """The locked record, or None if the attempt must not start."""
-    draft = folder / f".{os.getpid()}.partial"
+    draft = folder / f".{secrets.token_hex(8)}.partial"
     file = draft.open("wb", buffering=0)
     try:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.write(json.dumps({"pid": os.getpid(), "boot_time": psutil.boot_time()}).encode() + b"\n")
+        if shared:  # another machine must never see it empty, which means revoked
+            os.fsync(file.fileno())
         os.link(draft, folder / NAME)
     except OSError:  # claimed before, or the disk is full
         file.close()

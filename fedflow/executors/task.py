@@ -9,6 +9,7 @@ import time
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.attempt import AttemptContext, Suspended
 from fedflow.runtime.context import load_function
+from fedflow.runtime.line import Pass
 from fedflow.spec.causes import SENTENCES, TaskError
 from fedflow.spec.job import Cost, Exit
 from fedflow.spec.module import Module
@@ -17,7 +18,7 @@ log = logging.getLogger("fedflow.task")
 _LONGEST_DETAIL = 800
 
 
-def run(assignment: Assignment, module: Module | None) -> Exit:
+def run(assignment: Assignment, module: Module | None, remote: Pass | None = None) -> Exit:
     """Standard error is the attempt's log."""
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)  # a stopped task logs where it was
@@ -25,7 +26,7 @@ def run(assignment: Assignment, module: Module | None) -> Exit:
         detail = f"{assignment.module} has been changed or removed here since the job was taken; restart the server"
         log.error("%s", detail)
         return Exit("module_mismatch", detail)
-    context = AttemptContext(module, assignment)
+    context = AttemptContext(module, assignment, remote)
     startup = max(0.0, time.time() - assignment.launched)
     log.info("%s starts as %s, attempt %d", module.name, assignment.member, assignment.attempt)
     try:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,29 @@ from fedflow.federation import letters, streams
 from fedflow.federation.letters import Letter
 from fedflow.federation.mailboxes import Mailboxes
 from fedflow.federation.questions import Questions
+from fedflow.home import AttemptKey
 from fedflow.spec import frames
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Forbidden, Unavailable
 from fedflow.spec.health import Health
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An attempt that came in by the worker port."""
+
+    key: AttemptKey
+    is_live: Callable[[], bool]
+
+    def objection(self, header: dict[str, Any]) -> TaskError | None:
+        if not self.is_live():
+            return TaskError("lost", "the site has given this attempt up")
+        if header["op"] in ("send", "receive"):
+            letter = letters.parse(header.get("letter"))
+            member = letter.sender if header["op"] == "send" else letter.receiver
+            if (letter.job_id, letter.component, member, letter.attempt) == self.key:
+                return None
+        return TaskError("refused", "an attempt may only send and receive its own messages")
 
 
 class Counter:
@@ -30,9 +50,11 @@ class Counter:
         if folder.st_uid != os.getuid() or folder.st_mode & 0o077:
             raise Forbidden(f"{path.parent} must belong to this user, and be closed to others (mode 700).")
         path.unlink(missing_ok=True)
-        return await asyncio.start_unix_server(self._serve, path, limit=streams.CHUNK, backlog=1024)
+        return await asyncio.start_unix_server(self.serve, path, limit=streams.CHUNK, backlog=1024)
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def serve(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, caller: Caller | None = None
+    ) -> None:
         handed: Letter | None = None
         handing: asyncio.Task[None] | None = None
         try:
@@ -41,6 +63,9 @@ class Counter:
                 if handed:  # another request shows that the task has read it
                     self._mailboxes.remove(handed)
                     handed = None
+                if caller and (objection := caller.objection(header)):
+                    writer.write(refusal(objection))
+                    return
                 if header["op"] == "send":
                     writer.write(await self._take(letters.parse(header.get("letter")), reader, size))
                 elif header["op"] == "receive":
@@ -74,14 +99,14 @@ class Counter:
         if objection := self._mailboxes.border.objection(letter, size, on_link=False):
             async for _ in streams.read_body(reader, size):  # the task reads no reply until it has written all
                 pass
-            return _refusal(objection)
+            return refusal(objection)
         draft = self._mailboxes.draft(letter, None)
         try:
             async for chunk in streams.read_body(reader, size):
                 draft.write(chunk)
             self._mailboxes.post(letter, draft)
         except TaskError as error:
-            return _refusal(error)
+            return refusal(error)
         except BaseException:
             draft.discard()
             raise
@@ -93,7 +118,7 @@ class Counter:
             try:
                 await self._mailboxes.arrival(letter)
             except TaskError as error:
-                writer.write(_refusal(error))
+                writer.write(refusal(error))
                 return
             with self._mailboxes.path(letter).open("rb", buffering=0) as file:
                 head = frames.head({"op": "letter"}, os.fstat(file.fileno()).st_size)
@@ -103,5 +128,5 @@ class Counter:
                     writer.write(chunk)
 
 
-def _refusal(error: TaskError) -> bytes:
+def refusal(error: TaskError) -> bytes:
     return frames.head({"op": "error", "code": error.code, "detail": error.detail})

@@ -35,7 +35,6 @@ class Assignment(Record):
     timeout_seconds: float | None  # of this attempt alone
     log_pattern: str | None
     min_intersection: int = 0
-    mapper: str | None = None  # "module:function" that spreads batches over a cluster
     gpus: int = 0
     sharers: int = 1  # the most attempts of its job that run here at once, and so share its cores
 

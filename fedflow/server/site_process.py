@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -15,7 +15,9 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from fedflow.executors.local import LocalExecutor
+from fedflow.executors.choice import open_executor
+from fedflow.executors.executor import Executor
+from fedflow.executors.remote import RemoteExecutor
 from fedflow.federation import identity, rotation
 from fedflow.federation.boot import name_this_boot
 from fedflow.federation.border import Border
@@ -46,7 +48,7 @@ def run(site: Site, pulse: Callable[[], None]) -> None:
     """`pulse` tells the supervisor that this process works; without it, the process is killed and started again."""
     sys.setswitchinterval(0.001)  # a tick must not hold up messages for the default 5 ms at a time
     ballast.drop_if_full(site.home)  # starting writes a few small files
-    executor = LocalExecutor(site.home, site.settings.plugin_folder)
+    executor = open_executor(site.home, site.settings)
     try:
         epoch = election.win(site.db, pulse)
         asyncio.run(_SiteProcess(site, executor, epoch).serve(pulse))
@@ -57,7 +59,7 @@ def run(site: Site, pulse: Callable[[], None]) -> None:
 
 
 class _SiteProcess:
-    def __init__(self, site: Site, executor: LocalExecutor, epoch: int) -> None:
+    def __init__(self, site: Site, executor: Executor, epoch: int) -> None:
         self._site, self._executor, self._epoch = site, executor, epoch
         home, party = site.home, site.settings.party_id
         boot = name_this_boot(home)
@@ -111,17 +113,7 @@ class _SiteProcess:
         await self._routed.wait()
         with publish(site.home.url_file, durable=False) as file:
             file.write(f"{site.settings.local_url}\n".encode())
-        servers = []
-        if site.settings.party_id is not None and site.settings.peer_port:
-            host, port = site.settings.peer_host, site.settings.peer_port
-            try:
-                servers.append(await self._links.listen(host, port))
-            except OSError as error:
-                reason = os.strerror(error.errno or 0)
-                raise Conflict(f"Cannot listen for peers on {host}:{port}: {reason}. See peer_port.") from error
-        servers.append(
-            await Counter(self._mailboxes, self._questions, self._woken.set, self._health).listen(site.home.socket)
-        )
+        servers = await self._listen()
         log.info("Ready for jobs, with %d slots", site.settings.slots)
 
         self._loop.add_signal_handler(signal.SIGTERM, stop.set)
@@ -136,6 +128,16 @@ class _SiteProcess:
             path.unlink(missing_ok=True)
         for server in servers:
             server.close()
+
+    async def _listen(self) -> list[asyncio.Server]:
+        settings, executor, servers = self._site.settings, self._executor, []
+        counter = Counter(self._mailboxes, self._questions, self._woken.set, self._health)
+        if settings.party_id is not None and settings.peer_port:
+            servers.append(await _bind("peer", self._links.listen, settings.peer_host, settings.peer_port))
+        if isinstance(executor, RemoteExecutor):
+            listen = partial(executor.port.listen, counter.serve, executor.is_live)
+            servers.append(await _bind("worker", listen, settings.worker_host, settings.worker_port))
+        return [*servers, await counter.listen(self._site.home.socket)]
 
     def _tick_when_woken(self) -> None:
         while self._woken.wait() and not self._stopping:
@@ -188,7 +190,8 @@ class _SiteProcess:
 
     def _health(self) -> Health:
         problem = "this site's scheduler has stopped ticking" if self._is_stalled() else self._problem
-        return Health(problem=problem, load=self._load, links=self._links.health())
+        pending = {key.job_id: f"{key.component} {why}" for key, why in self._executor.pending().items()}
+        return Health(problem=problem, load=self._load, links=self._links.health(), pending=pending)
 
     def _publish(self, routes: dict[str, Route], load: Load) -> None:
         def apply() -> None:
@@ -217,6 +220,16 @@ class _SiteProcess:
     def _on_link_change(self, party: int) -> None:
         self._exchange.reconnected(party)
         self._woken.set()
+
+
+async def _bind(
+    whom: str, listen: Callable[[str, int], Awaitable[asyncio.Server]], host: str, port: int
+) -> asyncio.Server:
+    try:
+        return await listen(host, port)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise Conflict(f"Cannot listen for {whom}s on {host}:{port}: {reason}. See {whom}_port.") from error
 
 
 def _abdicate(error: lease.Fenced) -> None:

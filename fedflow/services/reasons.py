@@ -30,7 +30,7 @@ def reason(site: Site, job: Job, health: Health) -> str | None:
     if gated := _gated(site, job):
         return f"{gated}; {unreachable}" if unreachable and status.phase != "aside" else gated
     if unreachable or not job.is_resting:
-        return unreachable
+        return unreachable or health.pending.get(job.id)
     return _retrying(job) or _queueing(site, job, health)
 
 

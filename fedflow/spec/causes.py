@@ -38,6 +38,7 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "out_of_memory": ("the task went over its memory limit", "Raise task_memory_mb at that site, or use less data."),
     "disk_full": ("the disk is full", "Free some space at that site, then submit again."),
     "lost": ("the task's process vanished", "Check whether that machine restarted or ran out of memory."),
+    "not_started": ("the site's cluster did not start the task", "Run `fedflow doctor` at that site."),
     "unreachable": ("the site could not be reached for too long", "Rerun the job to train with it."),
     "slot_released": ("the attempt gave up its slots", "Nothing: it starts again when every party is ready."),
     "deadlock": (
@@ -63,6 +64,7 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "erased": ("a table that the job drew on was deleted by its owner", "Ask that party which table to use."),
     "policy": ("the site's policy does not allow the job", "Submit it with --dry-run, which names the rule."),
     "unpaired": ("a party of the job was removed from a site's peers", "Pair the two sites again, then rerun the job."),
+    "restored": ("the site was restored from a backup while the job was open", "Submit the job again."),
     "stopped": ("a user stopped the job", "Submit it again to run it."),
     "timeout": ("the job ran out of time", "Raise job_parameters.common.timeout."),
 }

@@ -37,12 +37,13 @@ class Health(Record):
     problem: str | None = None  # why the scheduler cannot move jobs
     load: Load | None = None
     links: dict[int, LinkHealth] = Field(default_factory=dict)
+    pending: dict[str, str] = Field(default_factory=dict)  # by job: why an attempt waits for a machine
 
 
 class Finding(Record):
     """One result of `fedflow doctor`."""
 
-    subject: Literal["home", "settings", "keys", "disk", "database", "scheduler", "plugin", "link"]
+    subject: Literal["home", "settings", "keys", "disk", "database", "scheduler", "executor", "plugin", "link"]
     party_id: int | None = None
     direction: Literal["out", "in"] | None = None  # of a link: whether this site dials, or is dialled
     level: Literal["ok", "warning", "fault"]
