@@ -10,6 +10,7 @@ import click
 from fedflow import __version__
 from fedflow.cli import (
     audit,
+    backup,
     board,
     checkpoints,
     control,
@@ -54,6 +55,7 @@ for _command in (
     *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
     modules.module,
+    *backup.COMMANDS,
     *(command for group in _GROUPS for command in group.COMMANDS),
 ):
     root.add_command(_command)

@@ -78,7 +78,7 @@ class Exchange:
             job = known.get(job_id)
             if job is None or (job.coordinator == party and snapshot.run > job.status.run):
                 job = self._enrol(party, snapshot, job, now)
-            if job is not None and job.coordinator == party:
+            if job is not None and job.coordinator == party and snapshot.run >= job.status.run:
                 known[job_id] = job
             else:
                 self._send(party, protocol.refusal(job_id, snapshot.run, self._party).model_dump(mode="json"))
@@ -86,7 +86,9 @@ class Exchange:
     def apply(self, news: News, current: dict[str, Job], now: float) -> None:
         for (job_id, party), message in news.items():
             job = current.get(job_id)
-            if job and isinstance(message, Report):
+            if isinstance(message, Report) and (answer := protocol.disowning(job, party, message)):
+                self._send(party, answer.model_dump(mode="json"))
+            elif job and isinstance(message, Report):
                 current[job_id] = protocol.take_report(job, party, message, now)
             elif job and isinstance(message, Snapshot) and job.coordinator == party:
                 current[job_id] = protocol.take_snapshot(job, message, now)

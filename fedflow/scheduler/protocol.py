@@ -154,6 +154,15 @@ def refusal(job_id: str, run: int, party: int) -> Report:
     return Report(job_id=job_id, run=run, ending=ending, closed=True)
 
 
+def disowning(job: Job | None, party: int, report: Report) -> Snapshot | None:
+    """The answer to a site that keeps open a run which this one never told it of, as happens after a restore."""
+    follower = job.status.followers.get(party) if job else None
+    if report.closed or (job and follower and (report.run, True) <= (job.status.run, follower.told)):
+        return None
+    ending = Ending(state="failed")
+    return Snapshot(job_id=report.job_id, run=report.run, asked=False, started=False, steps={}, ending=ending)
+
+
 def introduce(ended: Job | None, plan: Plan, snapshot: Snapshot, party: int | None, now: float) -> Job:
     """The job that a snapshot's documents describe: a new one, or another run of one that this site has."""
     if ended is None:
@@ -168,6 +177,8 @@ def introduce(ended: Job | None, plan: Plan, snapshot: Snapshot, party: int | No
 def take_snapshot(job: Job, snapshot: Snapshot, now: float) -> Job:
     """The caller has checked that it came from the job's coordinator."""
     status = job.status
+    if snapshot.run == status.run and snapshot.ending and not snapshot.steps:  # see `disowning`
+        return with_status(halt(job, State.FAILED, Cause("restored", job.coordinator)), confirmed=True)
     if snapshot.run != status.run or (status.heard is not None and snapshot.stamp < status.heard):
         return job
     force = bool(snapshot.ending and snapshot.ending.force) or bool(status.outcome and status.outcome.force)

@@ -52,6 +52,12 @@ def verify(site: Site, now: float, earlier: Mark | None, card: identity.Card | N
     return audit_proof.verify(lines, earlier, known)
 
 
+def is_in_step(site: Site) -> bool:
+    """Whether the checkpoint that the home remembers is among the database's latest."""
+    mark = _last_signed(site)
+    return mark is None or any((e.number, e.digest) == mark for e in audit.newest(site.db, CHECKPOINT, 0, 100)[0])
+
+
 def _key(site: Site) -> Ed25519PrivateKey:
     if site.settings.standalone:
         identity.create(site.home, 0)

@@ -19,7 +19,7 @@ class Database:
     def __init__(self, home: Home, url: str | None = None) -> None:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.run.mkdir(mode=0o700, exist_ok=True)
-        self.home, self.engine = home, _engine(home, url)
+        self.home, self.engine = home, open_engine(home, url)
         try:
             with self._named_errors(), self.engine.migrating():
                 migrate(self.engine)
@@ -64,7 +64,7 @@ class Database:
             raise Unavailable(f"The site's database is not available: {error.args[-1] or 'the link broke'}.") from error
 
 
-def _engine(home: Home, url: str | None) -> Sqlite | Mysql:
+def open_engine(home: Home, url: str | None) -> Sqlite | Mysql:
     if url is None:
         return Sqlite(home.database, home)
     if url.startswith("sqlite:///"):

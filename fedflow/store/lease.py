@@ -43,6 +43,15 @@ def release(db: Database, epoch: int) -> None:
         db.change(SiteRow.update(holder=None).where(SiteRow.epoch == epoch))
 
 
+def start_afresh(db: Database, now: float) -> None:
+    """For a restored site: no holder, and an epoch past all that the site has had since its backup.
+
+    Those are unknown, and may stem from other restores, so it is the time in microseconds unless the clock is behind.
+    """
+    with db.writing():
+        db.change(SiteRow.update(epoch=max(read(db).epoch + 10**6, int(now * 10**6)), holder=None, renewals=0))
+
+
 def check(db: Database, epoch: int) -> None:
     """Inside a transaction, this makes sure that only the holder's writes commit."""
     if read(db).epoch != epoch:

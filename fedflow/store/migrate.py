@@ -2,6 +2,7 @@
 
 import runpy
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import peewee as pw
@@ -11,9 +12,13 @@ from fedflow import bundled
 from fedflow.spec.errors import Conflict
 
 
-def migrate(db: pw.Database) -> None:
-    """The caller keeps other processes out."""
-    files = {int(path.name[:4]): path for path in bundled.folder("migrations").glob("[0-9][0-9][0-9][0-9]_*.py")}
+def known() -> dict[int, Path]:
+    return {int(path.name[:4]): path for path in bundled.folder("migrations").glob("[0-9][0-9][0-9][0-9]_*.py")}
+
+
+def migrate(db: pw.Database, until: int | None = None) -> None:
+    """The caller keeps other processes out. `until` stops at an older schema, to take in rows of that time."""
+    files = {number: path for number, path in known().items() if until is None or number <= until}
     db.execute_sql("CREATE TABLE IF NOT EXISTS migration (number INTEGER NOT NULL PRIMARY KEY)")
     applied = {number for (number,) in db.execute_sql("SELECT number FROM migration").fetchall()}
     if applied - set(files):
