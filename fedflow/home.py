@@ -73,6 +73,11 @@ class Home:
         return self.root / "ledgers"
 
     @property
+    def server_log(self) -> Path:
+        """Older ones are beside it, as `server.log.1` and so on."""
+        return self.root / "logs" / "server.log"
+
+    @property
     def uploads(self) -> Path:
         return self.root / "tables" / "uploads"
 

@@ -27,7 +27,7 @@ class Twin(Server):
         def healthy():
             assert self.process.poll() is None, self.log.read_text()
             with suppress(requests.ConnectionError):
-                return self.http.get(f"{self.url}/healthz", timeout=30).ok
+                return self.http.get(f"{self.url}/readyz", timeout=30).ok
 
         wait_for(healthy, "the server to start", pause=0.05)
         return self

@@ -95,7 +95,7 @@ class Server:
             assert self.process.poll() is None, self.log.read_text()
             with suppress(FileNotFoundError, requests.ConnectionError):
                 self.url = self.home.url_file.read_text().strip()
-                return self.http.get(f"{self.url}/healthz", timeout=30).ok
+                return self.http.get(f"{self.url}/readyz", timeout=30).ok
 
         wait_for(healthy, "the server to start", pause=0.05)
         return self

@@ -18,6 +18,7 @@ from fedflow.api import (
     ledger,
     lifecycle,
     models,
+    monitoring,
     openapi,
     predictions,
     presenting,
@@ -47,7 +48,7 @@ def get_openapi(_: Site) -> Json:
 
 _GROUPS = (
     *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, checkpoints),
-    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, ledger, audit, examples),
+    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, ledger, audit, examples, monitoring),
 )
 ROUTES: tuple[Route, ...] = (
     get_openapi,

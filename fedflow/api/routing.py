@@ -49,7 +49,7 @@ class Paging(Arguments):
 
 @dataclass(frozen=True)
 class Download:
-    name: str
+    name: str | None  # None for what is read, and not saved
     media_type: str
     content: Path | Iterable[bytes]
 
@@ -169,5 +169,6 @@ def _attachment(download: Download) -> Response:
         response = send_file(download.content, download.media_type, conditional=False)
     else:
         response = Response(download.content, mimetype=download.media_type)
-    response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(download.name, safe='')}"
+    if download.name is not None:
+        response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(download.name, safe='')}"
     return response

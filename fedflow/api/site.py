@@ -1,4 +1,4 @@
-"""Routes about the site itself: its health, its peers and its modules."""
+"""Routes about the site itself: its keys, its peers and its modules."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ from fedflow.api.routing import Paging, route
 from fedflow.services import parties, unpairing
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
-from fedflow.spec.errors import NotFound, Unavailable
+from fedflow.spec.errors import NotFound
 from fedflow.spec.module import Module
 
 
@@ -33,17 +33,6 @@ class FailedPlugin(views.View):
 
 class Modules(views.Page[views.Module]):
     failures: list[FailedPlugin] = Field(description="Every plug-in that is not loaded, on each page.")
-
-
-@route("GET", "/healthz", public=True)
-def get_health(site: Site) -> views.Healthy:
-    """Say whether the site can take jobs.
-
-    If it cannot, the answer is 503 with the reason.
-    """
-    if problem := site.health().problem:
-        raise Unavailable(problem)
-    return views.Healthy()
 
 
 @route("GET", "site", needs="viewer")

@@ -13,10 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 from fedflow.executors.executor import Executor
 from fedflow.federation.letters import Route
 from fedflow.home import AttemptKey, Home
+from fedflow.logs import about
 from fedflow.scheduler import attempts, on_success, policy, prerequisites, reuse
 from fedflow.scheduler.assign import assign
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
+from fedflow.scheduler.tally import Tally
 from fedflow.scheduler.waiting import Waiting
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Unavailable
@@ -45,6 +47,7 @@ class Scheduler:
     exchange: Exchange
     reachable: Callable[[], frozenset[int]]
     publish: Callable[[dict[str, Route], Load], None]  # tells the mailboxes and links where things stand
+    tally: Tally = field(default_factory=Tally)
     _stored: dict[str, Job] = field(default_factory=dict)  # as last read or written; trusted while versions match
     _unlaunched: dict[AttemptKey, Exit] = field(default_factory=dict)
     _waiting: Waiting = field(init=False)
@@ -54,6 +57,10 @@ class Scheduler:
 
     def tick(self) -> bool:
         """Gives True if another tick should follow at once."""
+        with self.tally.ticking():
+            return self._tick()
+
+    def _tick(self) -> bool:
         now, reachable, news = time.time(), self.reachable(), self.exchange.peek()
         controls = queue.controls(self.db)
         slots = controls.slots or self.settings.slots
@@ -135,9 +142,8 @@ class Scheduler:
             lease.renew(self.db, self.epoch)  # ticks that follow each other at once could starve the renewal
             saved = [job if job == before[job.id] else self._save(before[job.id], job, now) for job in after]
         for job in saved:
-            if job.status.state is not before[job.id].status.state:
-                cause = job.status.outcome and job.status.outcome.cause
-                log.info("Job %s: %s%s", job.id, job.status.state, f" ({cause})" if cause else "")
+            if job.version != before[job.id].version:
+                self.tally.stored(before[job.id], job, now)
         return saved
 
     def _save(self, before: Job, job: Job, now: float) -> Job:
@@ -183,7 +189,7 @@ class Scheduler:
         except Unavailable as error:
             self._unlaunched[key] = Exit("lost", f"the task could not be started: {error}")
         except Exception as error:  # one job's fault must not cost the others their launches
-            log.exception("An attempt of job %s could not be started", job.id)
+            log.exception("An attempt could not be started", extra=about(job=job.id, party=key.member.party))
             self._unlaunched[key] = Exit("crashed", f"the task could not be started: {error!r:.300}")
 
 

@@ -7,6 +7,7 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from fedflow.api import face as api
+from fedflow.api.replies import Replies
 from fedflow.api.routing import caller
 from fedflow.board import face as board
 from fedflow.compat import envelope, not_offered, signing
@@ -38,6 +39,7 @@ def create_app(site: Site) -> Flask:
     api.install(app, site)
     compat.install(app, site)
     board.install(app)
+    Replies(app, site.settings.api_workers)
     throttle = Throttle(site)
 
     @app.before_request

@@ -64,7 +64,7 @@ class _SiteProcess:
         home, party = site.home, site.settings.party_id
         boot = name_this_boot(home)
         self._refusals = Refusals(site.db, epoch)
-        border = Border(home, site.settings, site.modules, self._refuse)
+        border = self._border = Border(home, site.settings, site.modules, self._refuse)
         self._mailboxes = Mailboxes(home.mail, party, None if party is None else identity.seal_key(home), border)
         self._exchange = Exchange(site.db, home, site.settings, site.modules, epoch, self._send)
         versions = {name_digest(name): module.version for name, module in site.modules.items()}
@@ -147,7 +147,7 @@ class _SiteProcess:
             except lease.Fenced as error:
                 _abdicate(error)
             except Exception as error:
-                # The state is in the database, so the next tick starts afresh; meanwhile /healthz says why.
+                # The state is in the database, so the next tick starts afresh; meanwhile /readyz says why.
                 problem = f"this site's scheduler cannot work: {error}"
                 if problem != self._problem:
                     log.error("A tick failed: %s", error, exc_info=not isinstance(error, Unavailable))
@@ -191,7 +191,8 @@ class _SiteProcess:
     def _health(self) -> Health:
         problem = "this site's scheduler has stopped ticking" if self._is_stalled() else self._problem
         pending = {key.job_id: f"{key.component} {why}" for key, why in self._executor.pending().items()}
-        return Health(problem=problem, load=self._load, links=self._links.health(), pending=pending)
+        activity = self._scheduler.tally.read(self._border.crossed)
+        return Health(problem=problem, activity=activity, load=self._load, links=self._links.health(), pending=pending)
 
     def _publish(self, routes: dict[str, Route], load: Load) -> None:
         def apply() -> None:

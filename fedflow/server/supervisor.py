@@ -10,15 +10,15 @@ import socket
 import ssl
 import threading
 import time
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from fedflow.home import Home
-from fedflow.logs import start_logging
+from fedflow.logs import ServerFormatter, start_logging
 from fedflow.scheduler import policy
 from fedflow.server import site_process, web
 from fedflow.server.app import create_app
+from fedflow.server.log_file import LogFile
 from fedflow.server.watchdog import Watchdog
 from fedflow.services import parties
 from fedflow.services.site import Site
@@ -34,10 +34,11 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
 
 def serve(home: Home, flags: Mapping[str, Any]) -> int:
     """Run in the foreground until SIGTERM or SIGINT. Running attempts go on, and the next server adopts them."""
-    start_logging()
+    start_logging(ServerFormatter("text"))
     os.umask(0o077)
     ballast.drop_if_full(home)  # even opening the database takes room
     site = Site.open(home, flags)
+    _log_as_set(site)
     _check_modules(site)
     if not site.settings.standalone:
         parties.card(site)  # fails now, and clearly, if the keys are missing
@@ -60,6 +61,12 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
             web.run(site, app, listener, lambda: family.follow(os.getppid(), signal.SIGQUIT))
 
         return family.supervise({_WATCHED: run_site, "API": run_web})
+
+
+def _log_as_set(site: Site) -> None:
+    settings = site.settings
+    file = LogFile(site.home.server_log, round(settings.log_file_mb * 10**6), settings.log_files)
+    start_logging(ServerFormatter(settings.log_format, settings.party_id), [file] if settings.log_files else [])
 
 
 def _check_modules(site: Site) -> None:
@@ -150,8 +157,8 @@ class _Family:
         except FedflowError as error:
             log.error("%s", error)
             status = 1 if isinstance(error, Unavailable) else _CANNOT_START
-        except BaseException:  # noqa: BLE001 - a forked child must never return into the supervisor's code
-            traceback.print_exc()
+        except BaseException:  # a forked child must never return into the supervisor's code
+            log.exception("A process of the server failed")
         finally:
             os._exit(status)
 

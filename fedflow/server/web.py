@@ -1,19 +1,38 @@
 """Serve the Flask application under gunicorn."""
 
+import logging
 import socket
 from collections.abc import Callable
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
+from fedflow.api.replies import Replies
 from fedflow.services.site import Site
 
 THREADS = 16
 _DRAINED_BYTES = 2**16
 
 
+class _Logger(Logger):  # type: ignore[misc]
+    """Hands gunicorn's lines to the server's own handlers."""
+
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers = [logging.NullHandler()]
+        self.error_log.propagate = True
+
+
 def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[], None]) -> None:
+    replies = Replies.of(app)
+
+    def choose_row(arbiter: Any, worker: Any) -> None:
+        """In gunicorn's master, as it is about to fork a worker."""
+        taken = [other.replies_row for other in arbiter.WORKERS.values()]
+        replies.row = worker.replies_row = min(range(replies.rows), key=taken.count)
+
     options = {
         "bind": [f"fd://{listener.detach()}"],
         "workers": site.settings.api_workers,
@@ -23,6 +42,8 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
         "keyfile": site.settings.tls_key,
         "graceful_timeout": 3,
         "loglevel": "warning",
+        "logger_class": _Logger,
+        "pre_fork": choose_row,
         "control_socket_disable": True,
         "post_worker_init": lambda worker: in_worker(),
         "header_map": "dangerous",  # `_prepare` drops the ambiguous headers instead

@@ -82,6 +82,7 @@ def survey(site: Site, needs: Needs, limits: Limits, now: float) -> Survey:
         return Survey(items, None)
     for job_id in lifecycle.open_jobs(site.db).keys() & folders["logs"]:
         kept += removal_files.checkpoints_of(home, job_id)
+    kept += home.server_log.parent.glob(f"{home.server_log.name}*")  # only their rotation removes them
     return Survey(items, size([*_files([*kept, home.uploads]), *(file for item in items for file in item.files)]))
 
 

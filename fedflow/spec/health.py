@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from fedflow.spec.activity import Activity
 from fedflow.spec.plan import Record
 
 QueueMode = Literal["open", "paused", "draining"]
@@ -37,6 +38,7 @@ class Health(Record):
     problem: str | None = None  # why the scheduler cannot move jobs
     load: Load | None = None
     links: dict[int, LinkHealth] = Field(default_factory=dict)
+    activity: Activity | None = None
     pending: dict[str, str] = Field(default_factory=dict)  # by job: why an attempt waits for a machine
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -17,6 +17,7 @@ from fedflow.home import DEFAULT_PORT, Home, publish
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.ids import LABEL, LABEL_RULE
 from fedflow.spec.members import MAX_PARTY_ID
+from fedflow.store import variables
 
 ADDRESS = r"^(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]{1,253}):[0-9]{1,5}$"
 
@@ -141,6 +142,9 @@ class Settings(BaseModel):
     disk_budget_gb: float | None = Field(
         None, gt=0, description="Above this, the oldest logs, intermediate tables and replaced versions are removed."
     )
+    log_format: Literal["text", "json"] = Field("text", description="The server's log lines: text or json.")
+    log_file_mb: float = Field(10, ge=0.001, le=1e6, description="The size at which logs/server.log is rotated.")
+    log_files: int = Field(5, ge=0, description="How many such files are kept; 0 logs to standard error only.")
     api_workers: int = Field(1, ge=1, description="Processes that serve the API, with 16 threads each.")
 
     @field_validator("webhook_urls", "peer_modules", "forbidden_messages", "slurm_options", mode="before")
@@ -202,16 +206,16 @@ def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
         written = tomllib.loads(home.settings.read_text("utf-8-sig")) if home.settings.exists() else {}
     except (ValueError, OSError) as error:
         raise Invalid(f"{home.settings} cannot be read: {error}") from error
-    variables = {name: os.environ.get(f"FEDFLOW_{name.upper()}") or None for name in Settings.model_fields}
-    given = {name: value for source in (variables, flags or {}) for name, value in source.items() if value is not None}
-    values = {**written, **given}
+    exported = variables.read(Settings.model_fields)
+    flagged = {name: value for name, value in (flags or {}).items() if value is not None}
+    values = {**written, **exported, **flagged}
     for name in ("tls_certificate", "tls_key", "download_folder", "plugin_folder", "ray_token_file"):
         if isinstance(values.get(name), str):
             values[name] = str(home.root / values[name])
-    return check(values)
+    return check(values, exported.keys() - flagged.keys())
 
 
-def check(values: Mapping[str, Any]) -> Settings:
+def check(values: Mapping[str, Any], exported: Container[object] = ()) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -221,6 +225,8 @@ def check(values: Mapping[str, Any]) -> Settings:
             if fault["type"] == "extra_forbidden":
                 near = difflib.get_close_matches(name, Settings.model_fields, 1)
                 message = "there is no such setting" + (f"; did you mean {near[0]}?" if near else "")
+            elif fault["loc"] and fault["loc"][0] in exported:
+                message += f" (from {variables.variable_of(str(fault['loc'][0]))})"
             faults.append(Remark(name or "settings", message))
         raise Invalid("The site's settings are not valid.", faults) from None
 

@@ -10,7 +10,7 @@ def test_a_paired_site_takes_only_its_very_token_and_tells_a_stranger_nothing_of
             assert (reply.status_code, reply.headers["WWW-Authenticate"]) == (401, "Bearer"), path
         assert http.get(path, headers={"Authorization": right}).status_code != 401
     assert http.post("/v1/job/query").json["retcode"] == 401
-    health = http.get("/healthz")
+    health = http.get("/readyz")
     assert (health.status_code, health.json["error"]["message"]) == (503, "this site's scheduler is not running")
 
 

@@ -122,7 +122,7 @@ def test_each_token_and_each_address_has_its_own_share_of_requests(serve, clock)
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "1")
     assert "max_requests_per_second" in refusal.text
     assert served.http.get("/api/v1/jobs").status_code == 200
-    assert [stranger.get(path).status_code for path in ("/healthz", "/", "/api/v1/session")] == [503, 200, 200]
+    assert [stranger.get(path).status_code for path in ("/readyz", "/", "/api/v1/session")] == [503, 200, 200]
     clock[0] += 1
     assert vera.get("/api/v1/jobs").status_code == 200
 

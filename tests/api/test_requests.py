@@ -66,7 +66,8 @@ def test_the_openapi_document_has_every_route_and_its_references_resolve(alone):
         for method in rule.methods - {"HEAD"}
         if not rule.rule.startswith("/v1/")
     }
-    assert set(operations) == {(method, path) for method, path in served if path.startswith(("/api", "/healthz"))}
+    documented = ("/api", "/healthz", "/readyz", "/metrics")
+    assert set(operations) == {(method, path) for method, path in served if path.startswith(documented)}
     for (_, path), operation in operations.items():
         assert operation["summary"]
         assert sum(parameter["in"] == "path" for parameter in operation["parameters"]) == path.count("{")

@@ -17,6 +17,7 @@ public     POST    /api/v1/session
 public     GET     /board/<path:name>
 public     GET     /healthz
 public     GET     /index.html
+public     GET     /readyz
 viewer     GET     /api/v1/approvals
 viewer     GET     /api/v1/approvals/<job_id>
 viewer     GET     /api/v1/events
@@ -53,6 +54,7 @@ viewer     GET     /api/v1/sweeps/<sweep>
 viewer     GET     /api/v1/sweeps/<sweep>/trials
 viewer     GET     /api/v1/tables
 viewer     GET     /api/v1/tables/<namespace>/<name>
+viewer     GET     /metrics
 viewer     POST    /v1/checkpoint/list
 viewer     POST    /v1/data/upload/history
 viewer     POST    /v1/job/config

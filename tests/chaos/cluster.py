@@ -52,7 +52,7 @@ class Cluster:
 
     def is_healthy(self, server):
         with suppress(requests.RequestException):
-            return server.http.get(f"{server.url}/healthz", timeout=10).ok
+            return server.http.get(f"{server.url}/readyz", timeout=10).ok
 
     def is_linked(self, server, peer):
         with suppress(requests.RequestException, AssertionError):

@@ -64,8 +64,8 @@ def test_a_job_outlives_a_restart_of_the_database_which_is_named_meanwhile(sites
     mysql.kill()
     try:
         refused = guest.http.post(f"{guest.url}/api/v1/jobs", json={"conf": conf, "dsl": dsl})
-        wait_for(lambda: "database is not available" in guest.http.get(f"{guest.url}/healthz").text, "the cause")
-        health = guest.http.get(f"{guest.url}/healthz")
+        wait_for(lambda: "database is not available" in guest.http.get(f"{guest.url}/readyz").text, "the cause")
+        health = guest.http.get(f"{guest.url}/readyz")
         wait_for(lambda: not guest.attempt_processes(), "the task to end during the outage")
     finally:
         mysql.start()

@@ -44,11 +44,11 @@ def test_a_task_over_its_memory_limit_is_ended_and_the_next_job_runs(sites):
     assert guest.wait(guest.submit(*probe_job()))["state"] == "success"
 
 
-def test_a_frozen_site_process_fails_healthz_and_is_replaced_and_its_tasks_are_not_blamed(sites, chat):
+def test_a_frozen_site_process_fails_readyz_and_is_replaced_and_its_tasks_are_not_blamed(sites, chat):
     site = sites[0]
     frozen = site.site_process()
     frozen.send_signal(signal.SIGSTOP)
-    reply = site.http.get(f"{site.url}/healthz")
+    reply = site.http.get(f"{site.url}/readyz")
     assert reply.status_code == 503
     assert "scheduler" in reply.json()["error"]["message"]
 

@@ -36,7 +36,7 @@ def test_a_killed_site_process_is_started_again_and_adopts_its_attempt(sites, ch
     site = sites[victim]
     fork_server = site.fork_server()
     site.site_process().kill()
-    wait_for(lambda: site.http.get(f"{site.url}/healthz").status_code == 503, "/healthz to fail")
+    wait_for(lambda: site.http.get(f"{site.url}/readyz").status_code == 503, "/readyz to fail")
     site.wait_until_healthy()
     chat.wait_until_flowing()
     assert chat.finish() == ADOPTED

@@ -20,12 +20,12 @@ def sites(tmp_path_factory):
         yield servers
 
 
-def test_a_scheduler_that_stops_ticking_fails_healthz_and_is_replaced(sites):
+def test_a_scheduler_that_stops_ticking_fails_readyz_and_is_replaced(sites):
     (site,) = sites
     stuck, job_id = site.site_process(), site.submit(*probe_job(length=2, seconds=1))
     with (site.home.run / "write.lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the next tick that writes waits here
-        wait_for(lambda: "stopped ticking" in site.http.get(f"{site.url}/healthz").text, "/healthz to fail", pause=0.2)
+        wait_for(lambda: "stopped ticking" in site.http.get(f"{site.url}/readyz").text, "/readyz to fail", pause=0.2)
         wait_for(lambda: is_gone(stuck.pid), "the supervisor to kill it", pause=0.2)
     assert site.wait_until_healthy().wait(job_id)["state"] == "success"
 

@@ -32,7 +32,7 @@ class Judge:
     def __call__(self, status, request):
         before, self.before = self.before, picture(self.site)
         self.statuses[status] += 1
-        assert status < 500 or (status, request) == (503, "GET /healthz"), request  # no scheduler runs
+        assert status < 500 or (status, request) == (503, "GET /readyz"), request  # no scheduler runs
         assert status < 400 or before == self.before, request
 
 
