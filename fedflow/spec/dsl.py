@@ -16,6 +16,16 @@ from fedflow.spec.module import Module
 from fedflow.spec.plan import MODEL_LOADER, Condition, Json, Plan, Source
 
 TRAINED_PREFIX = "pipeline"
+# Modules that FATE's users may ask for, which are no misspelling of one that is installed.
+_NOT_BUILT_IN = {
+    "HomoNN": "FedAvg trains a network of your own",
+    "HeteroNN": "HeteroSecureBoost is the vertical model that is not linear",
+    **dict.fromkeys(
+        ["HeteroKmeans", "FTL", "PositiveUnlabeled", "FeldmanVerifiableSum", "SecureInformationRetrieval"],
+        "`fedflow module list` shows those that are",
+    ),
+    "DataIO": "use DataTransform",
+}
 
 
 @dataclass(frozen=True)
@@ -114,13 +124,18 @@ def _check_names(names: Iterable[tuple[object, str]], found: Findings) -> None:
             seen[name.lower()] = name
 
 
+def _absent_module(wanted: str, modules: Mapping[str, Module]) -> str:
+    instead = next((text for name, text in _NOT_BUILT_IN.items() if name.lower() == wanted.lower()), None)
+    return f"the module {wanted} is not supported; {instead}" if instead else unknown("module", wanted, modules)
+
+
 def _declare(value: object, path: str, modules: Mapping[str, Module], found: Findings) -> _Declared:
     body = found.block(value, path, ("module", "input", "output", "when", *policies.KEYS, "provider", "CodePath"))
     wanted, module = body.get("module"), None
     if not isinstance(wanted, str):
         found.fault(f"{path}.module", 'must be the name of a module, such as "Reader"')
     elif (module := next((m for name, m in modules.items() if name.lower() == wanted.lower()), None)) is None:
-        found.fault(f"{path}.module", unknown("module", wanted, modules))
+        found.fault(f"{path}.module", _absent_module(wanted, modules))
     output = found.block(body.get("output"), f"{path}.output", ("data", "model", "cache"))
     outputs = {}
     for kind in ("data", "model"):

@@ -87,7 +87,8 @@ def _worth_deploying(known: Mapping[str, Component], modules: Mapping[str, Modul
     kept = [component for component in known.values() if _when_predicting(component, modules) != "if_listed"]
     read = {source.component for component in kept for sources in component.inputs.values() for source in sources}
     consulted = {source.component for component in kept for source in component.consults}
-    chosen = {component.name for component in kept} - read - consulted
+    scorers = {c.name for c in kept if c.module in modules and modules[c.module].scores}
+    chosen = {component.name for component in kept} - read - (consulted if scorers - consulted else consulted - scorers)
     for component in reversed(kept):
         if component.name in chosen:
             chosen |= {s.component for sources in _predict_inputs(component, modules).values() for s in sources}

@@ -49,3 +49,25 @@ def test_a_scorecard_need_not_consult_a_scaling_that_precedes_its_binning(job):
     components["split"]["input"]["data"]["data"] = ["early.data"]
     conf["component_parameters"]["common"]["early"] = {"method": "standard_scale"}
     assert plan(conf, dsl).component("scorecard").consults
+
+
+def test_trees_that_helped_to_select_are_deployed_if_nothing_else_scores(job):
+    conf, dsl = job
+    components = dsl["components"]
+    for name in [name for name, body in components.items() if body["module"] in ("Evaluation", "Scorecard")]:
+        del components[name]
+    components["lr"] = {**components["lr"], "module": "HeteroSecureBoost"}
+    components["lr"]["input"] = {"data": {"train_data": ["bins.data"]}}
+    components["select"]["input"]["isometric_model"].append("lr.model")
+    common = conf["component_parameters"]["common"]
+    common["select"]["filter_methods"].append("hetero_sbt_filter")
+    for block in (common, conf["component_parameters"]["role"]["guest"]["0"]):
+        block.pop("lr", None)
+    assert "lr" in predict_dsl(Trained("1", conf, dsl, plan(conf, dsl)), installed(), None)["components"]
+
+
+def test_a_module_of_fate_that_is_not_built_in_is_not_taken_for_a_misspelling(job):
+    conf, dsl = job
+    dsl["components"]["lr"]["module"] = "HeteroKmeans"
+    with pytest.raises(Invalid, match="the module HeteroKmeans is not supported"):
+        plan(conf, dsl)
