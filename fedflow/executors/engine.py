@@ -35,7 +35,7 @@ class Entry:
 
 
 class Engine(Protocol):
-    """One thread makes every call. A call may block for a bounded time, and raises Unavailable if there is no answer."""
+    """One thread makes every call. It may block for a bounded time, and raises Unavailable for no answer."""
 
     title: str  # as in "Slurm"
 

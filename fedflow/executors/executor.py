@@ -17,8 +17,8 @@ class Executor(Protocol):
     def poll(self, key: AttemptKey) -> Exit | None:
         """None while the attempt may be running. An Exit promises that nothing of it runs, or ever will."""
 
-    def pending(self) -> dict[AttemptKey, str]:
-        """The attempts that wait for a machine, as they were last polled, and why each does."""
+    def pending(self, key: AttemptKey) -> str | None:
+        """Why the attempt had not started when it was last polled, if it waits for a machine."""
 
     def stop(self, key: AttemptKey, *, force: bool) -> None:
         """Ask the attempt to end, with the code `lost`; with `force`, it gets no grace period. May be repeated."""

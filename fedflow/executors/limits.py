@@ -17,7 +17,7 @@ _LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when 
 class Limits:
     def __init__(self, assignment: Assignment) -> None:
         self.interval = 0.1 if assignment.memory_mb or assignment.log_pattern or assignment.timeout_seconds else 1.0
-        self._started = time.monotonic()
+        self._counted, self._looked = 0.0, time.monotonic()
         self._log = assignment.log_pattern and LogWatch(assignment.site.log(assignment.key), assignment.log_pattern)
         self._assignment = assignment
         self._deadline = time.monotonic() + assignment.remaining_seconds + _LATE
@@ -28,7 +28,7 @@ class Limits:
         """Call it once every `interval`."""
         if time.monotonic() >= self._deadline:
             return Exit("lost", "the job ran out of time")
-        if (timeout := self._assignment.timeout_seconds) and time.monotonic() - self._started >= timeout:
+        if (timeout := self._assignment.timeout_seconds) and self._count_time() >= timeout:
             return Exit("task_timeout", f"the attempt was still running after its timeout of {timeout:g} s")
         if self._log and (matched := self._log.look()):
             return matched
@@ -50,6 +50,12 @@ class Limits:
             if is_stopped() or time.monotonic() >= self._deadline:
                 return Exit("lost", "it was stopped")
         return None
+
+    def _count_time(self) -> float:
+        earlier, self._looked = self._looked, time.monotonic()
+        if not self._assignment.site.standby(self._assignment.key).exists():
+            self._counted += self._looked - earlier
+        return self._counted
 
     def _measure(self) -> tuple[float, list[object]]:
         held = 0

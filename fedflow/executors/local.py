@@ -68,8 +68,8 @@ class LocalExecutor:
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         return Exit("lost", "the attempt's processes vanished")
 
-    def pending(self) -> dict[AttemptKey, str]:
-        return {}
+    def pending(self, key: AttemptKey) -> str | None:
+        return None
 
     def stop(self, key: AttemptKey, *, force: bool) -> None:
         folder = self._home.attempt(key)

@@ -73,9 +73,9 @@ class RemoteExecutor:
             shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         return attempt.exit
 
-    def pending(self) -> dict[AttemptKey, str]:
-        attempts = self._attempts.copy().items()
-        return {key: self._why(each.case) for key, each in attempts if not each.claimed and each.exit is None}
+    def pending(self, key: AttemptKey) -> str | None:
+        attempt = self._attempts.get(key)
+        return self._why(attempt.case) if attempt and not attempt.claimed and attempt.exit is None else None
 
     def is_live(self, key: AttemptKey) -> bool:
         return (attempt := self._attempts.get(key)) is not None and attempt.exit is None

@@ -39,8 +39,14 @@ def record_exit(job: Job, attempt: Attempt, exit: Exit, now: float) -> Job:
     return _with(job, replace(ended, outputs=exit.outputs, scores=exit.scores, fingerprint=exit.fingerprint))
 
 
-def record_traffic(job: Job, attempt: Attempt, traffic: Traffic | None) -> Job:
-    return job if traffic == attempt.traffic else _with(job, replace(attempt, traffic=traffic))
+def record_wait(job: Job, attempt: Attempt, traffic: Traffic | None, pending: bool) -> Job:
+    waiting = replace(attempt, traffic=traffic, pending=pending)
+    return job if waiting == attempt else _with(job, waiting)
+
+
+def is_on_standby(job: Job, component: str) -> bool:
+    """Some member waits for a machine, which must not use up the others' timeout."""
+    return job.status.steps[component].pending or bool(job.pending_members(component))
 
 
 def _is_ordered(job: Job, attempt: Attempt) -> bool:

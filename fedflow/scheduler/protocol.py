@@ -53,6 +53,7 @@ class Order(Record):
     first_attempt: AttemptNumber = 0
     origin: tuple[JobId, AttemptNumber] | None = None
     bypassed: bool = False
+    pending: bool = False
 
 
 class Snapshot(Record):
@@ -91,6 +92,7 @@ class Progress(Record):
     waiting_seconds: Seconds | None = None
     sent: tuple[tuple[Member, Name, Count], ...] | None = Field(None, max_length=limits.MAX_TASKS)
     awaits: tuple[Member, Name, Count] | None = None
+    pending: bool = False
 
 
 class Report(Record):
@@ -138,7 +140,7 @@ def outgoing(job: Job) -> dict[int, Snapshot | Report]:
             started=status.started is not None,
             state=_OPEN_STATES.get(status.state),
             gates=tuple(sorted(job.gates)),
-            steps={name: _order(step) for name, step in status.steps.items()},
+            steps={name: _order(step, bool(job.pending_members(name))) for name, step in status.steps.items()},
             ending=_ending(status.outcome),
             dropped=tuple(map(_notice, status.dropped)),
             introduces=follower.heard is None,
@@ -245,19 +247,32 @@ def take_report(job: Job, party: int, report: Report, now: float) -> Job:
 
 def _step(order: Order) -> Step:
     origin = order.origin and Origin(*order.origin)
-    return Step(order.attempt, order.state, first_attempt=order.first_attempt, origin=origin, bypassed=order.bypassed)
+    return Step(
+        order.attempt,
+        order.state,
+        first_attempt=order.first_attempt,
+        origin=origin,
+        bypassed=order.bypassed,
+        pending=order.pending,
+    )
 
 
-def _order(step: Step) -> Order:
+def _order(step: Step, pending: bool) -> Order:
     origin = step.origin and (step.origin.job_id, step.origin.attempt)
     return Order(
-        attempt=step.attempt, state=step.state, first_attempt=step.first_attempt, origin=origin, bypassed=step.bypassed
+        attempt=step.attempt,
+        state=step.state,
+        first_attempt=step.first_attempt,
+        origin=origin,
+        bypassed=step.bypassed,
+        pending=pending,
     )
 
 
 def _merge(attempt: Attempt, progress: Progress, now: float) -> Attempt:
     if not attempt.state.ended:
-        attempt = replace(attempt, traffic=None if progress.sent is None else Traffic(progress.sent, progress.awaits))
+        traffic = None if progress.sent is None else Traffic(progress.sent, progress.awaits)
+        attempt = replace(attempt, traffic=traffic, pending=progress.pending)
     if progress.state in (State.SKIPPED, State.SUSPENDED) or not is_legal(attempt.state, progress.state):
         return attempt
     now = max(now, attempt.started or attempt.created)
@@ -286,6 +301,7 @@ def _progress(attempt: Attempt) -> Progress:
         waiting_seconds=cost.waiting_seconds,
         sent=attempt.traffic and attempt.traffic.sent,
         awaits=attempt.traffic and attempt.traffic.awaits,
+        pending=attempt.pending,
     )
 
 

@@ -95,6 +95,11 @@ class Scheduler:
     def count_running(self) -> int:
         return sum(len(job.running_here) for job in self._stored.values())
 
+    def pending(self) -> dict[str, str]:
+        """By job, why an attempt of it waits for a machine. Any thread may ask."""
+        keys = (key for job in self._stored.values() for key, attempt in _running(job) if attempt.pending)
+        return {key.job_id: f"{key.component} {why}" for key in keys if (why := self.executor.pending(key))}
+
     def _read(self, now: float, until: float, mentioned: set[str]) -> dict[str, Job]:
         versions = queue.active(self.db)
         found = {job.id: job for job in self._stored.values() if versions.get(job.id) == job.version}
@@ -126,7 +131,7 @@ class Scheduler:
                     exit = replace(exit, fingerprint=reuse.fingerprint(self.db, self.modules, job, component))
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
-                job = attempts.record_traffic(job, attempt, self._long_wait(key))
+                job = attempts.record_wait(job, attempt, self._long_wait(key), self.executor.pending(key) is not None)
         return job
 
     def _long_wait(self, key: AttemptKey) -> Traffic | None:
@@ -164,8 +169,15 @@ class Scheduler:
             elif HELD in job.gates:
                 with suppress(OSError):  # it then runs to its end
                     self.home.suspension(key).touch()
+            if (component := job.plan.component(attempt.component)) and component.policy.timeout:
+                self._set_standby(key, attempts.is_on_standby(job, attempt.component))
         if job.status.state.ended and not before.status.state.ended:
             scraps.sweep_job(self.home, job.id)
+
+    def _set_standby(self, key: AttemptKey, on: bool) -> None:
+        with suppress(OSError):  # the next tick tries again
+            if on != (path := self.home.standby(key)).exists():
+                path.touch() if on else path.unlink()
 
     def _launch(self, job: Job, key: AttemptKey, attempt: Attempt) -> None:
         try:

@@ -190,7 +190,7 @@ class _SiteProcess:
 
     def _health(self) -> Health:
         problem = "this site's scheduler has stopped ticking" if self._is_stalled() else self._problem
-        pending = {key.job_id: f"{key.component} {why}" for key, why in self._executor.pending().items()}
+        pending = self._scheduler.pending()
         activity = self._scheduler.tally.read(self._border.crossed)
         return Health(problem=problem, activity=activity, load=self._load, links=self._links.health(), pending=pending)
 

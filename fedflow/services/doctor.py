@@ -5,7 +5,7 @@ from functools import partial
 
 from fedflow.federation import identity
 from fedflow.home import Home
-from fedflow.services import home_checks, link_checks, module_checks
+from fedflow.services import executor_checks, home_checks, link_checks, module_checks
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, FedflowError, NotFound
 from fedflow.spec.health import Finding, Health
@@ -21,7 +21,7 @@ def examine(site: Site) -> list[Finding]:
     findings += module_checks.findings(site)
     if any(finding.level == "fault" and finding.subject in ("keys", "database") for finding in findings):
         return findings + _links_unchecked(site.settings)
-    return findings + _links(site, health)
+    return findings + executor_checks.findings(site) + _links(site, health)
 
 
 def examine_home(home: Home) -> list[Finding]:

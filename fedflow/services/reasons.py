@@ -30,7 +30,7 @@ def reason(site: Site, job: Job, health: Health) -> str | None:
     if gated := _gated(site, job):
         return f"{gated}; {unreachable}" if unreachable and status.phase != "aside" else gated
     if unreachable or not job.is_resting:
-        return unreachable or health.pending.get(job.id)
+        return unreachable or health.pending.get(job.id) or _pending_elsewhere(job)
     return _retrying(job) or _queueing(site, job, health)
 
 
@@ -77,6 +77,17 @@ def _retrying(job: Job) -> str | None:
             return (
                 f"{component.name} failed; retry {step.retries} of {component.policy.retries} is in {math.ceil(left)} s"
             )
+    return None
+
+
+def _pending_elsewhere(job: Job) -> str | None:
+    """A peer says only that it waits."""
+    for name, step in job.status.steps.items():
+        members = job.pending_members(name)
+        if others := [member.party for member in members if not job.hosts(member.party)]:
+            return f"{name} waits for a machine at party {others[0]}"
+        if step.pending and not members:
+            return f"{name} waits for a machine at another party"
     return None
 
 

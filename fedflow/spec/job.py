@@ -94,6 +94,7 @@ class Attempt:
     traffic: Traffic | None = None
     scores: tuple[Score, ...] = ()
     fingerprint: str | None = None  # of all that its outputs depend on at this site; see `scheduler/reuse.py`
+    pending: bool = False  # it has been launched, and waits for a machine of its site's cluster
 
     @property
     def key(self) -> tuple[str, Member, int]:
@@ -122,6 +123,7 @@ class Step:
     origin: Origin | None = None
     looked: bool = False  # for an origin
     bypassed: bool = False  # skipped because of a condition, its own or an earlier component's
+    pending: bool = False  # away from the coordinator: it has told that a member's attempt waits for a machine
 
 
 @dataclass(frozen=True)
@@ -268,6 +270,9 @@ class Job:
 
     def hosts(self, party: int) -> bool:
         return self.party is None or self.party == party
+
+    def pending_members(self, component: str) -> list[Member]:
+        return [a.member for a in self.attempts if a.pending and a.component == component and not a.state.ended]
 
     def runners(self, component: Component) -> tuple[Member, ...]:
         """The members that run it from now on."""

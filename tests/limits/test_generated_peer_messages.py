@@ -40,6 +40,9 @@ class Ticking:
     def poll(self, key):
         return Exit()
 
+    def pending(self, key):
+        return None
+
     def stop(self, key, force):
         pass
 

@@ -134,7 +134,7 @@ class Server:
                 self._machine.exits[key] = exit
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
-                job = attempts.record_traffic(job, attempt, self._machine.tasks[key].long_wait)
+                job = attempts.record_wait(job, attempt, self._machine.tasks[key].long_wait, pending=False)
         return job
 
     def _save(self, before, job):
