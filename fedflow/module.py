@@ -26,6 +26,7 @@ __all__ = [
     "Parameters",
     "Remark",
     "Review",
+    "Scan",
     "Scores",
     "Table",
     "TaskError",
@@ -40,9 +41,9 @@ __all__ = [
 if TYPE_CHECKING:
     from fedflow.runtime.context import Context
     from fedflow.runtime.memory import Given, run_in_memory
-    from fedflow.runtime.table import Table
+    from fedflow.runtime.table import Scan, Table
 else:
-    _HEAVY = {"Context": "context", "Given": "memory", "Table": "table", "run_in_memory": "memory"}
+    _HEAVY = {"Context": "context", "Given": "memory", "Scan": "table", "Table": "table", "run_in_memory": "memory"}
 
     # These bring NumPy and Arrow, which a declaration alone does not need.
     def __getattr__(name: str) -> object:

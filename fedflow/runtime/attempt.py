@@ -1,26 +1,27 @@
-"""The Context of a real attempt: files in the site's home, and messages through the site's socket."""
+"""The Context of a real attempt: files in the site's home, and messages through the line to it."""
 
 import hashlib
 import json
 import os
-import socket
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from fedflow import doorbell
+import numpy as np
+
 from fedflow.home import publish
 from fedflow.runtime import models, wire
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.borrowing import Lender
 from fedflow.runtime.context import Batch, Consulted, Context, Value
 from fedflow.runtime.kept import Kept
-from fedflow.runtime.table import Table, count_rows, read_parquet, write_parquet
+from fedflow.runtime.line import Line, Pass
+from fedflow.runtime.table import Scan, Table, write_batches
 from fedflow.runtime.workers import map_in_forks
-from fedflow.spec.causes import TaskError
 from fedflow.spec.job import Output, Score, Traffic
 from fedflow.spec.members import Member
 from fedflow.spec.model_file import NPZ
@@ -37,7 +38,7 @@ class Suspended(BaseException):
 
 
 class AttemptContext(Context):
-    def __init__(self, module: Module, assignment: Assignment) -> None:
+    def __init__(self, module: Module, assignment: Assignment, remote: Pass | None = None) -> None:
         run = {"attempt": assignment.attempt, "seed": assignment.seed, "cores": assignment.cores}
         super().__init__(module, assignment.member, assignment.members, **run)
         self.min_intersection = assignment.min_intersection
@@ -48,14 +49,16 @@ class AttemptContext(Context):
         self.sent_bytes = self.received_bytes = 0
         self._scores: dict[tuple[str, str, str], float] = {}
         self._assignment, self._home, self._key = assignment, assignment.site, assignment.key
-        self._connection: socket.socket | None = None
+        self._line = Line(self._home, self._key, remote)
         self._checkpointed = time.monotonic()
         self._checkpoints = self._home.checkpoints(self._key, assignment.first_attempt)
 
     def read_all(self, name: str) -> dict[str, Table]:
         paths = self._assignment.inputs.get(name, {})
-        columns = self._assignment.columns if name == "table" else None
-        return {source: read_parquet(self._home.root / path, columns) for source, path in paths.items()}
+        return {source: self._scan(name, path).whole() for source, path in paths.items()}
+
+    def scan(self, name: str = "data") -> Scan:
+        return self._scan(name, self._first_path(name))
 
     def read_model(self) -> Json | None:
         path = self._assignment.model
@@ -73,23 +76,24 @@ class AttemptContext(Context):
             return super().map(function, listed)
         return map_in_forks(function, listed, self.cores, self._lender)
 
-    def write(self, table: Table, position: int = 0) -> None:
-        for name in self._assignment.data_outputs[position : position + 1]:
-            path = self._home.output_table(self._key, name)
-            with publish(path) as file:
-                write_parquet(table, file)
-            self._add(Output(name, "table", self._relative(path), len(table)))
+    def write_batches(self, batches: Iterable[Table], position: int = 0) -> None:
+        if position >= len(self._assignment.data_outputs):
+            deque(batches, maxlen=0)  # a module may count or check its rows as it makes them
+            return
+        name = self._assignment.data_outputs[position]
+        path = self._home.output_table(self._key, name)
+        with publish(path) as file:
+            count = write_batches(batches, file)
+        self._add(Output(name, "table", self._relative(path), count))
 
     def pass_on(self, name: str) -> None:
-        path = next(iter(self._assignment.inputs.get(name, {}).values()), None)
-        if path is None:
-            raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}")
+        path, table = self._first_path(name), self.scan(name)
         columns = self._assignment.columns if name == "table" else None
         for output in self._assignment.data_outputs[:1]:
             if columns is None:
-                self._add(Output(output, "table", path, count_rows(self._home.root / path)))
+                self._add(Output(output, "table", path, len(table)))
             else:  # the same columns of the same version are the same input, for reuse
-                self.write(self.read(name))
+                self.write_batches(table.batches())
                 digest = hashlib.sha256(json.dumps(columns).encode()).hexdigest()
                 self._add(replace(self.outputs["table", output], original=f"{path}#{digest}"))
 
@@ -144,10 +148,10 @@ class AttemptContext(Context):
         return sorted(int(path.stem) for path in self._checkpoints.glob("*.checkpoint"))
 
     def load_checkpoint(self, step: int) -> Any:
-        return wire.decode(bytearray(self._checkpoint(step).read_bytes()))
+        return wire.decode(np.fromfile(self._checkpoint(step), np.uint8).data)
 
     def _post(self, receiver: Member, kind: str, sequence: int, pieces: list[wire.Buffer]) -> None:
-        self._call("send", [self.member, receiver, kind, sequence], pieces)
+        self._line.call("send", [self.member, receiver, kind, sequence], pieces)
         self.sent_bytes += sum(map(len, pieces))
 
     def _fetch(self, sender: Member, kind: str, sequence: int) -> wire.Buffer:
@@ -161,7 +165,7 @@ class AttemptContext(Context):
                     file.write(json.dumps(asdict(Traffic(self.traffic.sent, (sender, kind, sequence)))).encode())
 
         try:
-            data = self._call("receive", [sender, self.member, kind, sequence], meanwhile=meanwhile)
+            data = self._line.call("receive", [sender, self.member, kind, sequence], meanwhile=meanwhile)
             self.received_bytes += len(data)
             return data
         finally:
@@ -169,31 +173,13 @@ class AttemptContext(Context):
                 self._home.waiting(self._key).unlink(missing_ok=True)
             self.waiting_seconds += time.monotonic() - started
 
-    def _call(
-        self,
-        op: str,
-        address: list[Any],
-        body: Sequence[wire.Buffer] = (),
-        meanwhile: Callable[[], None] = lambda: None,
-    ) -> bytearray:
-        """Both requests may be repeated, so a restart of the server only delays them."""
-        key = self._key
-        header = {"op": op, "letter": [key.job_id, key.component, key.attempt, *address]}
-        while True:
-            try:
-                # Waking now and then also shows the keeper that this is a wait, not a stall.
-                self._connection = self._connection or doorbell.connect(self._home.socket, timeout=0.5)
-                reply, data = doorbell.call(self._connection, header, body, meanwhile)
-            except (ConnectionError, FileNotFoundError, BlockingIOError, TimeoutError):  # the last two: a full backlog
-                if self._connection:
-                    self.log.warning("The site's server went away; waiting for it to return")
-                    self._connection.close()
-                    self._connection = None
-                time.sleep(0.1)
-                continue
-            if reply["op"] == "error":
-                raise TaskError(reply["code"], reply["detail"])
-            return data
+    def _first_path(self, name: str) -> str:
+        for path in self._assignment.inputs.get(name, {}).values():
+            return path
+        raise self._no_table(name)
+
+    def _scan(self, name: str, path: str) -> Scan:
+        return Scan(self._home.root / path, self._assignment.columns if name == "table" else None)
 
     def _add(self, output: Output) -> None:
         self.outputs[output.kind, output.name] = output

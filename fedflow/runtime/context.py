@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from fedflow.runtime import wire
-from fedflow.runtime.table import Table
+from fedflow.runtime.table import Scan, Table
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module, Parameters
@@ -63,8 +63,11 @@ class Context(ABC):
         """The table at an input. Fails the task if this member has none there."""
         for table in self.read_all(name).values():
             return table
-        advice = "check that the DSL connects it, to a component that runs there (need_run) and writes a table"
-        raise TaskError("bad_input", f"{self.member} has no table at the input {name!r}; {advice}")
+        raise self._no_table(name)
+
+    @abstractmethod
+    def scan(self, name: str = "data") -> Scan:
+        """The table that `read` gives, but left on disk, to be read by batches of rows or by columns."""
 
     @abstractmethod
     def read_all(self, name: str) -> dict[str, Table]:
@@ -78,9 +81,16 @@ class Context(ABC):
     def read_consulted(self) -> list[Consulted]:
         """The models at the DSL's isometric_model, of those components that ran on this member."""
 
-    @abstractmethod
     def write(self, table: Table, position: int = 0) -> None:
         """Write the data output that the DSL lists at this position."""
+        self.write_batches([table], position)
+
+    @abstractmethod
+    def write_batches(self, batches: Iterable[Table], position: int = 0) -> None:
+        """Like `write`, holding one batch at a time. There must be one at least, and all have the same columns.
+
+        They are all asked for, even if the DSL lists no such output.
+        """
 
     @abstractmethod
     def pass_on(self, name: str) -> None:
@@ -156,6 +166,10 @@ class Context(ABC):
 
     @abstractmethod
     def _fetch(self, sender: Member, kind: str, sequence: int) -> wire.Buffer: ...
+
+    def _no_table(self, name: str) -> TaskError:
+        advice = "check that the DSL connects it, to a component that runs there (need_run) and writes a table"
+        return TaskError("bad_input", f"{self.member} has no table at the input {name!r}; {advice}")
 
     def _check(self, kind: str, sender: Member, receiver: Member) -> None:
         if sender == receiver or sender not in self.members or receiver not in self.members:

@@ -3,13 +3,15 @@
 import io
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pyarrow as pa
+
 from fedflow.runtime import models, wire
 from fedflow.runtime.context import Consulted, Context, load_function
-from fedflow.runtime.table import Table, write_parquet
+from fedflow.runtime.table import Scan, Table, write_batches, write_parquet
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
@@ -159,15 +161,21 @@ class _MemoryContext(Context):
         tables = self._given.inputs.get(name, {})
         return {"input.data": tables} if isinstance(tables, Table) else dict(tables)
 
+    def scan(self, name: str = "data") -> Scan:
+        file = io.BytesIO()
+        write_parquet(self.read(name), file)
+        return Scan(pa.py_buffer(file.getvalue()))
+
     def read_model(self) -> Json | None:
         return self._given.model
 
     def read_consulted(self) -> list[Consulted]:
         return list(self._given.consulted)
 
-    def write(self, table: Table, position: int = 0) -> None:
-        write_parquet(table, io.BytesIO())  # fail here on what a site could not store
-        self.produced.tables[position] = table
+    def write_batches(self, batches: Iterable[Table], position: int = 0) -> None:
+        listed = list(batches)
+        write_batches(listed, io.BytesIO())  # fail here on what a site could not store
+        self.produced.tables[position] = listed[0].with_rows(pa.concat_tables([batch.rows for batch in listed]))
 
     def pass_on(self, name: str) -> None:
         self.write(self.read(name))

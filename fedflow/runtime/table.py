@@ -1,7 +1,7 @@
 """The table that modules read and write, and its form on disk."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -10,6 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _METADATA = b"fedflow"
+_GROUP_ROWS = 65_536
+_BATCH_CELLS = 2**21
+_FEWEST_ROWS = 1_024  # in a batch: each one costs time, and room in the file's footer, for every column
+_TAKEN_CELLS = 2**24  # more than in a batch, because each such piece reads the whole file
 
 
 @dataclass(frozen=True)
@@ -39,20 +43,72 @@ class Table:
         return replace(self, rows=rows)
 
 
+class Scan:
+    """A stored table, read a part at a time. `head` has its columns, label and weight, and no rows."""
+
+    def __init__(self, source: Path | pa.Buffer, columns: Sequence[str] | None = None) -> None:
+        self._file = pq.ParquetFile(source, pre_buffer=False)
+        schema = self._file.schema_arrow
+        # Columns are found by position, because the reader takes a dot in a name for nesting.
+        self._positions = {name: position for position, name in enumerate(schema.names)}
+        self._columns = columns
+        self._roles: dict[str, Any] = json.loads((schema.metadata or {}).get(_METADATA, b"{}"))
+        self.head = self._table(schema.empty_table())
+
+    def __len__(self) -> int:
+        return int(self._file.metadata.num_rows)
+
+    def whole(self) -> Table:
+        return self._table(self._file.read(use_threads=False))
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """All its rows. Raises KeyError unless `head` has it."""
+        return self._file.reader.read_column(self._positions[self.head.rows.field(name).name])
+
+    def batches(self) -> Iterator[Table]:
+        """All rows, in order. There is always a batch, even if it is empty."""
+        if not len(self):
+            yield self.head
+            return
+        size = min(_GROUP_ROWS, self._rows_in(_BATCH_CELLS))
+        for batch in self._file.iter_batches(size, use_threads=False):
+            yield self._table(pa.Table.from_batches([batch]))
+
+    def take(self, positions: pa.Array) -> Iterator[Table]:
+        """The rows at these positions, in their order, in one batch or more. A null gives an empty row."""
+        size, schema = self._rows_in(_TAKEN_CELLS), self.head.rows.schema
+        for start in range(0, max(len(positions), 1), size):
+            wanted = positions[start : start + size]
+            yield self.head.with_rows(pa.table([self.column(name).take(wanted) for name in schema.names], schema))
+
+    def _rows_in(self, cells: int) -> int:
+        return max(_FEWEST_ROWS, cells // len(self._positions))
+
+    def _table(self, rows: pa.Table) -> Table:
+        rows = rows if self._columns is None else rows.select(self._columns)
+        names, roles = rows.column_names, self._roles
+        label, weight = (roles[role] if roles.get(role) in names else None for role in ("label", "weight"))
+        return Table(rows.replace_schema_metadata(None), label, weight)
+
+
+def write_batches(batches: Iterable[Table], file: IO[bytes]) -> int:
+    """Returns the number of rows. The first batch decides the columns, label and weight."""
+    rest, count = iter(batches), 0
+    if (batch := next(rest, None)) is None:
+        raise ValueError("a table needs at least one batch, which may be empty")
+    roles = json.dumps({"label": batch.label, "weight": batch.weight})
+    with pq.ParquetWriter(file, batch.rows.schema.with_metadata({_METADATA: roles})) as writer:
+        while batch is not None:
+            writer.write_table(batch.rows, row_group_size=_GROUP_ROWS)
+            count += len(batch)
+            del batch  # or it would be held while the next is made
+            batch = next(rest, None)
+    return count
+
+
 def write_parquet(table: Table, file: IO[bytes]) -> None:
-    roles = json.dumps({"label": table.label, "weight": table.weight})
-    pq.write_table(table.rows.replace_schema_metadata({_METADATA: roles}), file, row_group_size=65_536)
+    write_batches([table], file)
 
 
 def read_parquet(path: Path, columns: Sequence[str] | None = None) -> Table:
-    with pq.ParquetFile(path) as file:
-        rows = file.read(use_threads=False)
-    if columns is not None:  # not by the reader, which takes a dot in a name for nesting
-        rows = rows.select(columns)
-    roles: dict[str, Any] = json.loads((rows.schema.metadata or {}).get(_METADATA, b"{}"))
-    label, weight = (roles[role] if roles.get(role) in rows.column_names else None for role in ("label", "weight"))
-    return Table(rows.replace_schema_metadata(None), label, weight)
-
-
-def count_rows(path: Path) -> int:
-    return int(pq.read_metadata(path).num_rows)
+    return Scan(path, columns).whole()

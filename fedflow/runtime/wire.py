@@ -20,7 +20,7 @@ _DTYPES = frozenset({"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u
 
 
 def encode(value: Any) -> list[Buffer]:
-    """The pieces that, joined, are the encoded value. Large arrays are not copied."""
+    """The pieces that, joined, are the encoded value. Bytes, contiguous arrays and tables' columns are not copied."""
     leaves: list[dict[str, Any]] = []
     pieces: list[Buffer] = []
 
@@ -35,9 +35,10 @@ def encode(value: Any) -> list[Buffer]:
             return node.item()
         if node is None or isinstance(node, str | int | float):
             return node
-        description, data = _leaf(node)
-        leaves.append({**description, "path": path, "size": len(data)})
-        pieces.extend([data, bytes(-len(data) % 8)])
+        description, parts = _leaf(node)
+        size = sum(map(len, parts))
+        leaves.append({**description, "path": path, "size": size})
+        pieces.extend([*parts, bytes(-size % 8)])
         return None
 
     header = json.dumps({"root": strip(value, ["root"]), "leaves": leaves}).encode()
@@ -64,17 +65,30 @@ def decode(data: Buffer) -> Any:
         raise TaskError("bad_message", f"a message could not be read: {error}") from error
 
 
-def _leaf(node: Any) -> tuple[dict[str, Any], Buffer]:
+class _Collector:
+    """A file that keeps what Arrow writes to it, which are the table's own buffers, instead of a copy."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self.parts: list[Buffer] = []
+
+    def write(self, data: Any) -> None:
+        if len(data):
+            self.parts.append(memoryview(data).cast("B"))
+
+
+def _leaf(node: Any) -> tuple[dict[str, Any], list[Buffer]]:
     if isinstance(node, bytes | bytearray):
-        return {"type": "bytes"}, node
+        return {"type": "bytes"}, [node]
     if isinstance(node, np.ndarray) and node.dtype.str in _DTYPES:
         flat = np.ascontiguousarray(node).reshape(-1).view(np.uint8)
-        return {"type": "array", "dtype": node.dtype.str, "shape": node.shape}, flat.data
+        return {"type": "array", "dtype": node.dtype.str, "shape": node.shape}, [flat.data]
     if isinstance(node, pa.Table):
-        sink = pa.BufferOutputStream()
+        sink = _Collector()
         with pa.ipc.new_stream(sink, node.schema, options=pa.ipc.IpcWriteOptions(use_threads=False)) as writer:
             writer.write_table(node)
-        return {"type": "table"}, memoryview(sink.getvalue()).cast("B")
+        return {"type": "table"}, sink.parts
     raise TypeError(f"cannot send or save a {type(node).__name__}: use JSON, bytes, numeric arrays or Arrow tables")
 
 

@@ -5,18 +5,17 @@ import re
 import pyarrow.compute as pc
 
 from fedflow.components.data_transform import LABEL, DataTransformParameters, cells
-from fedflow.runtime.table import Table
+from fedflow.runtime.table import Scan
 from fedflow.spec.causes import TaskError
 
 
-def check(table: Table, parameters: DataTransformParameters) -> None:
+def check(table: Scan, names: list[str], parameters: DataTransformParameters) -> None:
     """A tag file that was read as an ordinary table would otherwise pass, with its tags as values."""
-    names = table.rows.column_names[1:]
     if LABEL in names and not parameters.with_label:
         raise TaskError("bad_input", "the table has a label, which would become a feature; set with_label to true")
     form = "svmlight" if parameters.input_format != "tag" else "tag_value" if parameters.tag_with_value else "tag"
     for name in names:
-        values = table.rows[name]
+        values = table.column(name)
         fits = not cells.is_text(values) and (form != "svmlight" or re.fullmatch("x[0-9]+", name))
         if name != LABEL and not (fits and (form != "tag" or pc.all(cells.among(values, (0, 1))).as_py())):
             raise TaskError(

@@ -35,6 +35,13 @@ def read(raw: Column, recipe: Recipe) -> tuple[Column, Column]:
     return cells.convert(raw, recipe.data_type), unreadable
 
 
+def fill(values: Column, unreadable: Column, recipe: Recipe) -> tuple[Column, Column]:
+    """The filled values, and where the outliers are among them."""
+    if recipe.fill is not None:
+        values = values.fill_null(pa.scalar(recipe.fill, values.type))
+    return values, pc.or_(unreadable, cells.among(values, recipe.outliers))
+
+
 def substitute(values: Column, method: str, given: Cell | None, recipe: Recipe) -> Cell | None:
     value: Cell | None
     if method == "designated" or cells.is_text(values):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fedflow.components.columns.choice import Lists, choose_columns
 from fedflow.components.feature_scale import FeatureScaleParameters, Limit
 from fedflow.runtime.context import Context
-from fedflow.runtime.table import Table
+from fedflow.runtime.table import Scan, Table
 from fedflow.spec.causes import TaskError
 from fedflow.spec.results import Grid
 
@@ -26,13 +26,13 @@ class Scale:
 
 
 def run(context: Context, parameters: FeatureScaleParameters) -> None:
-    table = context.read()
+    table = context.scan()
     model = context.read_model()
     lists: Lists = {
         "scale_col_indexes": -1 if parameters.scales_all else parameters.scale_col_indexes,
         "scale_names": parameters.scale_names,
     }
-    chosen = choose_columns(context, table.features, lists if model is None else {})
+    chosen = choose_columns(context, table.head.features, lists if model is None else {})
     if model is None:
         scales = _fit(context, table, set(chosen), parameters)
         model = {"method": parameters.method, "columns": {name: asdict(scale) for name, scale in scales.items()}}
@@ -40,13 +40,7 @@ def run(context: Context, parameters: FeatureScaleParameters) -> None:
         context.log.info("The input model decides the columns and their scales; parameters are not consulted")
         scales = {name: Scale(**scale) for name, scale in model["columns"].items()}
 
-    columns = dict(zip(table.rows.column_names, table.rows.columns, strict=True))
-    for name, scale in scales.items():
-        if name not in columns:
-            raise TaskError("bad_input", f"the table lacks the column {name!r}, which was scaled in training")
-        scaled = (_numbers(table, name).clip(scale.lower, scale.upper) - scale.centre) / scale.spread
-        columns[name] = pa.array(scaled, mask=np.isnan(scaled))
-    context.write(table.with_rows(pa.table(columns)))
+    context.write_batches(_scaled(batch, scales) for batch in table.batches())
     context.write_model(model)
     context.summarize({"method": model["method"], "count": len(table), "scaled_count": len(scales)})
     context.report(
@@ -58,12 +52,22 @@ def run(context: Context, parameters: FeatureScaleParameters) -> None:
     )
 
 
-def _fit(context: Context, table: Table, chosen: set[str], parameters: FeatureScaleParameters) -> dict[str, Scale]:
+def _scaled(table: Table, scales: dict[str, Scale]) -> Table:
+    columns = dict(zip(table.rows.column_names, table.rows.columns, strict=True))
+    for name, scale in scales.items():
+        if name not in columns:
+            raise TaskError("bad_input", f"the table lacks the column {name!r}, which was scaled in training")
+        scaled = (_numbers(columns[name], name).clip(scale.lower, scale.upper) - scale.centre) / scale.spread
+        columns[name] = pa.array(scaled, mask=np.isnan(scaled))
+    return table.with_rows(pa.table(columns))
+
+
+def _fit(context: Context, table: Scan, chosen: set[str], parameters: FeatureScaleParameters) -> dict[str, Scale]:
     if parameters.method == "none":
         return {}
     if not len(table):
         raise TaskError("bad_input", "the table has no rows")
-    features = table.features
+    features = table.head.features
     lowers = _per_feature(parameters.feat_lower, "feat_lower", len(features))
     uppers = _per_feature(parameters.feat_upper, "feat_upper", len(features))
 
@@ -71,7 +75,7 @@ def _fit(context: Context, table: Table, chosen: set[str], parameters: FeatureSc
     for index, name in enumerate(features):
         if name not in chosen:
             continue
-        values = _numbers(table, name)
+        values = _numbers(table.column(name), name)
         values = values[~np.isnan(values)]
         if not len(values):
             context.log.warning("The column %r has no values, so it is not scaled", name)
@@ -108,9 +112,8 @@ def _per_feature(limit: Limit, parameter: str, features: int) -> list[float | No
     return list(limit)
 
 
-def _numbers(table: Table, name: str) -> NDArray[np.float64]:
+def _numbers(column: pa.ChunkedArray, name: str) -> NDArray[np.float64]:
     """The column, with NaN for a missing value."""
-    column = table.rows[name]
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         advice = "convert it to numbers, or list the other columns in scale_names"
         raise TaskError("bad_input", f"the column {name!r} holds text, which cannot be scaled; {advice}")

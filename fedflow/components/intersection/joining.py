@@ -4,6 +4,7 @@ One side, the left, may have several rows for an id, and with left_join keeps th
 layout tells the others how often to repeat each of their shared rows, and how many empty rows to add.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from fedflow.components.intersection.parameters import IntersectionParameters
 from fedflow.components.sampling.rows import Integers, numbered, per_row
 from fedflow.runtime.context import Context
-from fedflow.runtime.table import Table
+from fedflow.runtime.table import Scan, Table
 from fedflow.spec.causes import TaskError
 
 _MAX_ROWS = 2**31 - 1
@@ -28,8 +29,8 @@ class Join:
     added: pa.Array  # a null is an empty row
 
     @classmethod
-    def of(cls, context: Context, parameters: IntersectionParameters, table: Table, ids: pa.ChunkedArray) -> "Join":
-        found = pc.index_in(table.ids, ids.sort()).fill_null(-1).to_numpy()
+    def of(cls, context: Context, parameters: IntersectionParameters, table: Scan, ids: pa.ChunkedArray) -> "Join":
+        found = pc.index_in(table.column(table.head.id_column), ids.sort()).fill_null(-1).to_numpy()
         shared = np.flatnonzero(found >= 0)
         keeps_all = parameters.join_method == "left_join" and context.member.role == parameters.left
         added = np.flatnonzero(found < 0)[: None if keeps_all else 0]
@@ -51,11 +52,18 @@ class Join:
                     return Join(np.repeat(self.shared, repeats), repeats, pa.nulls(added, pa.int64()))
         raise TaskError("bad_message", "the other side's layout of the rows is malformed")
 
-    def write(self, context: Context, parameters: IntersectionParameters, table: Table) -> None:
-        if parameters.only_output_key:
-            table = Table(table.rows.select([0]))
-        shared = table.with_rows(table.rows.take(self.shared))
+    def write(self, context: Context, parameters: IntersectionParameters, table: Scan) -> None:
+        name = table.head.id_column
+        own = pa.table({name: table.column(name)})
+        shared = Table(own.take(self.shared))
         if parameters.new_sample_id and len(self.shared) > len(self.repeats):
             shared = numbered(shared)
-        added = numbered(table.with_rows(table.rows.take(self.added)), f"unmatched_{context.seed:x}_")
-        context.write(table.with_rows(pa.concat_tables([shared.rows, added.rows])))
+        added = numbered(Table(own.take(self.added)), f"unmatched_{context.seed:x}_")
+        keys = Table(pa.concat_tables([shared.rows, added.rows]))
+        context.write_batches([keys] if parameters.only_output_key else self._rows(table, keys.ids))
+
+    def _rows(self, table: Scan, ids: pa.ChunkedArray) -> Iterator[Table]:
+        for batch in table.take(pa.concat_arrays([pa.array(self.shared, pa.int64()), self.added])):
+            yield batch.with_rows(batch.rows.set_column(0, batch.id_column, ids[: len(batch)]))
+            ids = ids[len(batch) :]
+            del batch  # or it would be held while the next is read

@@ -30,7 +30,7 @@ from fedflow.components.intersection.joining import Join
 from fedflow.components.intersection.parameters import IntersectionParameters
 from fedflow.crypto import curve
 from fedflow.runtime.context import Context
-from fedflow.runtime.table import Table
+from fedflow.runtime.table import Scan
 from fedflow.spec.causes import TaskError
 from fedflow.spec.results import Scores
 
@@ -104,13 +104,14 @@ def run_host(context: Context, parameters: IntersectionParameters) -> None:
         context.summarize({"intersect_num": -1, "intersect_rate": -1, "cardinality_only": parameters.cardinality_only})
 
 
-def _read(context: Context, parameters: IntersectionParameters) -> tuple[Table, pa.ChunkedArray]:
+def _read(context: Context, parameters: IntersectionParameters) -> tuple[Scan, pa.ChunkedArray]:
     """The table, and each of its ids once."""
-    table = context.read()
-    ids = pa.chunked_array([pc.unique(table.ids)])
+    table = context.scan()
+    id_column = table.head.id_column
+    ids = pa.chunked_array([pc.unique(table.column(id_column))])
     if ids.null_count or (len(ids) < len(table) and context.member.role != parameters.left):
         advice = "make them unique; only those of sample_id_generator may repeat"
-        raise TaskError("bad_input", f"the id column {table.id_column!r} has repeated or missing ids; {advice}")
+        raise TaskError("bad_input", f"the id column {id_column!r} has repeated or missing ids; {advice}")
     _require_enough(context, len(ids), f"{context.member} has")
     return table, ids
 

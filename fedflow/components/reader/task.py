@@ -5,13 +5,13 @@ from fedflow.runtime.context import Context
 
 
 def run(context: Context, parameters: ReaderParameters) -> None:
-    table = context.read("table")
+    table = context.scan("table")
     context.pass_on("table")
     context.summarize(
         {
             "table": str(parameters.source_table()),
             "count": len(table),
-            "id_column": table.id_column,
-            "column_count": table.rows.num_columns,
+            "id_column": table.head.id_column,
+            "column_count": table.head.rows.num_columns,
         }
     )
