@@ -162,6 +162,18 @@ def test_cross_validation_scores_each_fold_with_a_model_of_the_others():
         assert found == pytest.approx(X[held] @ history[-1], abs=1e-5)
 
 
+def test_folds_too_small_to_hide_their_rows_fail_before_any_gradient():
+    with pytest.raises(TaskError, match="4 folds would reveal rows: each fold needs 12 rows"):
+        run(LR, {"cv_param": {"need_cv": True, "n_splits": 4}}, train_data=tables(BINARY))
+
+
+def test_all_folds_together_give_no_more_sums_than_one_training_may():
+    parameters = {"cv_param": {"need_cv": True, "n_splits": 3}, "batch_size": 12, "max_iter": 1}
+    done = run(LINR, parameters, train_data=tables(VALUES))
+    batches = sum(sent.kind == "masked_products" for sent in done.transcript)
+    assert 0 < batches * MATRICES[HOST].shape[1] <= len(VALUES) / 4
+
+
 def test_early_stopping_gives_every_member_its_weights_of_the_best_epoch():
     history, _ = pooled("squared", VALUES, epochs=4)
     stopping = {"max_iter": 4, "validation_freqs": 1, "early_stopping_rounds": 2}

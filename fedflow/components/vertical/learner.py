@@ -129,9 +129,10 @@ class VerticalLearner(Learner[Settings]):
         if len(team.peers) > 1 and (design.sample_weights is not None or any(peer.weighted for peer in team.peers)):
             raise TaskError("bad_input", "sample weights need a single host; train with one, or without the weights")
         widest = max(len(design.features), *(peer.features for peer in team.peers))
-        batches = draw_batches(len(table), self.parameters.batch_size, widest, context.seed)
+        folds = self.parameters.cv_param.n_splits if self.parameters.cv_param.need_cv else 1
+        batches = draw_batches(len(table), self.parameters.batch_size, widest, context.seed, folds)
         passes = 1
-        if 0 < (asked := self.parameters.batch_size) < (minimum := smallest_batch(widest)):
+        if 0 < (asked := self.parameters.batch_size) < (minimum := smallest_batch(widest, folds)):
             # Fewer steps would train less than was asked. More on the same batches reveal what more epochs would.
             self._raised_batch_size, passes = minimum, math.ceil(len(table) / asked / len(batches))
             context.log.warning("batch_size is raised from %d to %d: a smaller batch would reveal rows", asked, minimum)

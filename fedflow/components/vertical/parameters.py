@@ -46,6 +46,8 @@ class VerticalParameters(LinearParameters):
         yield from (Remark(name, note) for name, note in _SERVED.items() if name in self.model_fields_set)
         if self.batch_size != -1:
             yield Remark("batch_size", "is raised if it is below four rows for each column of the widest member")
+        if self.cv_param.need_cv and self.cv_param.n_splits > 2:
+            yield Remark("cv_param.n_splits", "each fold needs four rows for each column of the widest member")
 
 
 class CalibratedParameters(LogisticParameters, VerticalParameters):
