@@ -74,6 +74,21 @@ def test_a_feature_becomes_the_weight():
     np.testing.assert_allclose(weighted.rows[weighted.weight], table().rows["row"].to_numpy() / 99.5)
 
 
+def test_a_host_without_the_column_of_weights_passes_its_table_on():
+    bare = table(1).with_rows(table(1).rows.drop_columns("row"))
+    done = run(sample_weight, [table(0, LABELS), bare], sample_weight_name="row")
+    assert done.produced[GUEST].tables[0].weight == "weight"
+    assert done.produced[HOST].tables[0].rows == bare.rows
+
+
+@pytest.mark.parametrize(("stratified", "shuffle"), [(True, False), (True, True), (False, False)])
+def test_a_stratified_split_in_order_is_noted_as_showing_labels(stratified, shuffle):
+    module = hetero_data_split.MODULE
+    given = module.parameters(stratified=stratified, shuffle=shuffle)
+    notes = module.review(Usage(dict.fromkeys((GUEST, HOST), given), frozenset({"data"}), has_model=False)).notes
+    assert [note.path for note in notes] == ["shuffle"] * (stratified and not shuffle)
+
+
 def test_a_downsample_has_its_size_and_keeps_ids():
     done, (rows,) = vertical(federated_sample, fractions=0.25)
     assert len(rows) == len(set(rows)) == 50

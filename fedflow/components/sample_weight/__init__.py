@@ -23,7 +23,7 @@ class SampleWeightParameters(Parameters, NullMeansDefault):
 
     def named_columns(self, *, alone: bool) -> Iterator[NamedColumn]:
         if self.sample_weight_name:
-            yield NamedColumn("sample_weight_name", self.sample_weight_name)
+            yield NamedColumn("sample_weight_name", self.sample_weight_name, "here" if alone else "at some party")
 
     def notes(self) -> Iterator[Remark]:
         if self.sample_weight_name and self.class_weight:

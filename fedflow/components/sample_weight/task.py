@@ -22,7 +22,9 @@ def run(context: Context, parameters: SampleWeightParameters) -> None:
     source, optional = parameters.sample_weight_name, model is not None
     model = parameters.model_dump(include={"class_weight", "sample_weight_name", "normalize"})
     weights = None
-    if source and (source in table.features or not optional):
+    if source and source not in table.features and context.member.role == "host" and not table.label:
+        context.log.warning("sample_weight_name is not used: this host has no label, and no column %r", source)
+    elif source and (source in table.features or not optional):
         weights = _from_feature(context, table, source, normalize=parameters.normalize)
         context.summarize({"weight_mode": "sample weight name", "sample_weight_name": source})
     elif not source and parameters.class_weight and (table.label or not (optional or context.member.role == "host")):
