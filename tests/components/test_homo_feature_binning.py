@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from fedflow.components.homo_feature_binning import MODULE
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.spec.causes import TaskError
+from fedflow.spec.module import Usage
 from tests.components.test_hetero_feature_binning import GUEST, HOST, OTHER, output, quantile_bins, table
 
 RANDOM = np.random.default_rng(0)
@@ -72,3 +73,10 @@ def test_parties_with_different_columns_fail():
 def test_categories_and_woe_are_refused(given):
     with pytest.raises(ValidationError, match="not supported"):
         MODULE.parameters(**given)
+
+
+@pytest.mark.parametrize(("names", "faults"), [([], ["bin_indexes"]), (["a"], [])])
+def test_choosing_no_column_is_refused_at_submit(names, faults):
+    given = MODULE.parameters(bin_indexes=[], bin_names=names)
+    review = MODULE.review(Usage(dict.fromkeys(ROWS, given), frozenset({"data"}), has_model=False))
+    assert [fault.path for fault in review.faults] == faults

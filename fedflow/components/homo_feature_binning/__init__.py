@@ -56,6 +56,8 @@ def _review(usage: Usage) -> Review:
     roles = [member.role for member in usage.parameters]
     if roles.count("guest") != 1 or "host" not in roles:
         return Review(faults=(Remark("", "finding the bins needs one guest and at least one host"),))
+    if not all(given.bin_indexes or given.bin_names for given in usage.parameters.values()):
+        return Review(faults=(Remark("bin_indexes", "it and bin_names choose no feature; list some, or set -1"),))
     if len({member.party for member in usage.parameters}) == 2:
         return Review(notes=(Remark("", "with only two parties, each can work out the other's counts from the sums"),))
     return Review()
