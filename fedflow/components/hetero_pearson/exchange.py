@@ -19,7 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.exchange import receive, typed
+from fedflow.components.vertical.bulk import encrypt_all, weigh_all
+from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.paillier import Ciphertext, PrivateKey, PublicKey, to_bytes
 from fedflow.runtime.context import Context
@@ -32,7 +33,6 @@ _BITS = 30
 _PACKING = Packing(2 * _BITS + 2)  # by Cauchy and Schwarz, a product is at most 1 and its rounding error
 _ROWS_PER_COLUMN = 4
 _CHUNK_ROWS = 16_384  # 8 MB of ciphertext
-_BATCH_ROWS = 2048
 _CHUNKS_AHEAD = 2  # how far N may run ahead, so that its rows do not pile up at W
 
 
@@ -60,7 +60,7 @@ def _encrypt_and_open(context: Context, other: Member, values: _Integers, their_
     context.send(other, "key", key.public.to_bytes())
     for first in range(0, width, _PACKING.fields):
         for chunk in _pieces(values[:, first : first + _PACKING.fields], _CHUNK_ROWS):
-            rows = b"".join(context.map(partial(_encrypt, key), _pieces(chunk, _BATCH_ROWS)))
+            rows = encrypt_all(context, key, [_PACKING.pack(row)[0] for row in chunk.tolist()])
             if sent >= _CHUNKS_AHEAD:
                 context.receive(other, "rows_taken")
             context.send(other, "encrypted_rows", rows)
@@ -86,15 +86,10 @@ def _multiply(context: Context, other: Member, values: _Integers, their_width: i
         for chunk in _pieces(values, _CHUNK_ROWS):
             rows = receive(context, other, "encrypted_rows", partial(key.ciphertexts, count=len(chunk)))
             context.send(other, "rows_taken", None)
-            columns = np.array_split(chunk.T, min(context.spread, chunk.shape[1]) if len(chunk) > _BATCH_ROWS else 1)
-            parts.append([total for sums in context.map(partial(key.weighted_sums, rows), columns) for total in sums])
+            parts.append(weigh_all(context, key, rows, chunk.T))
         products += [key.refresh(key.add(same)) for same in zip(*parts, strict=True)]
     context.send(other, "products", to_bytes(products))
     return receive(context, other, "correlations", partial(_read_correlations, (values.shape[1], their_width)))
-
-
-def _encrypt(key: PrivateKey, rows: _Integers) -> bytes:
-    return to_bytes(key.encrypt(_PACKING.pack(row)[0]) for row in rows.tolist())
 
 
 def _pieces(values: _Integers, rows: int) -> list[_Integers]:
@@ -102,7 +97,7 @@ def _pieces(values: _Integers, rows: int) -> list[_Integers]:
 
 
 def _read_correlations(shape: tuple[int, int], sent: Any) -> Floats:
-    correlations: Floats = typed(sent, np.ndarray)
-    if correlations.shape != shape or correlations.dtype != np.float64 or not (np.abs(correlations) <= 1).all():
+    correlations: Floats = shaped(sent, np.float64, shape)
+    if not (np.abs(correlations) <= 1).all():
         raise ValueError(f"it is not {shape[0]} by {shape[1]} correlations")
     return correlations

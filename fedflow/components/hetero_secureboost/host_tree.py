@@ -16,7 +16,7 @@ from fedflow.components.boosting.splits import Criterion, cut_at, distinct_cuts,
 from fedflow.components.boosting.tree import Rows, Test
 from fedflow.components.hetero_secureboost.bits import read_bits
 from fedflow.components.hetero_secureboost.fields import ROWS_PER_MESSAGE, Fields
-from fedflow.components.vertical.exchange import receive, typed
+from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.crypto.okamoto_uchiyama import PublicKey, to_bytes
 from fedflow.crypto.powers import Residue
 from fedflow.runtime.context import Context
@@ -114,9 +114,7 @@ def _read_level(rows: int, above: int, sent: Any) -> list[tuple[Rows, int]]:
     """Each node's rows and parent, or nothing when the tree is done."""
     if sent is None:
         return []
-    nodes, parents = typed(sent["nodes"], np.ndarray), [typed(parent, int) for parent in sent["parents"]]
-    if nodes.shape != (rows,) or nodes.dtype != np.int32:
-        raise ValueError(f"it does not place {rows} rows")
+    nodes, parents = shaped(sent["nodes"], np.int32, (rows,)), [typed(parent, int) for parent in sent["parents"]]
     paired = parents[::2] == parents[1::2] and all(0 <= parent < above for parent in parents)
     if not (paired if above else parents == [0]):
         raise ValueError("its nodes are not the children of the level above")

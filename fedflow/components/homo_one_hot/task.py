@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from fedflow.components.homo_one_hot import HomoOneHotParameters
 from fedflow.components.one_hot import MAX_CATEGORIES
 from fedflow.components.one_hot.task import Categories, encode
-from fedflow.components.vertical.exchange import receive
+from fedflow.components.vertical.exchange import receive, shaped
 from fedflow.crypto import curve
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
@@ -114,10 +114,4 @@ def _blind(secret: bytes, points: curve.Points, sender: Member) -> curve.Points:
 
 
 def _array(context: Context, sender: Member, kind: str, dtype: type, *shape: int) -> NDArray[Any]:
-    return receive(context, sender, kind, partial(_shaped, dtype, shape))
-
-
-def _shaped(dtype: type, shape: tuple[int, ...], sent: object) -> NDArray[Any]:
-    if not isinstance(sent, np.ndarray) or (sent.dtype, sent.shape) != (dtype, shape):
-        raise ValueError(f"expected an array of shape {shape}")
-    return sent
+    return receive(context, sender, kind, partial(shaped, dtype=dtype, shape=shape))

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
@@ -27,3 +30,10 @@ def typed(value: object, kind: type[Value]) -> Value:
     if not isinstance(value, kind):
         raise TypeError(f"expected {kind.__name__}, not {type(value).__name__}")
     return value
+
+
+def shaped(value: object, dtype: type, shape: tuple[int, ...]) -> NDArray[Any]:
+    array: NDArray[Any] = typed(value, np.ndarray)
+    if array.dtype != np.dtype(dtype) or array.shape != shape:
+        raise ValueError(f"expected an array of {np.dtype(dtype)} with the shape {shape}")
+    return array

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedflow.components.training.matrix import Floats, feature_matrix
-from fedflow.components.vertical.exchange import receive, typed
+from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.components.vertical.fixed_point import PUBLIC_BITS, VALUE_BITS, public_integers
 from fedflow.components.vertical.peers import introduce
 from fedflow.components.vertical.share import FRACTION_BITS, SHARE_BITS, Share, Split
@@ -99,7 +99,7 @@ def _agree_on_masks(context: Context) -> Masks:
 
 
 def _read_scores(rows: int, dtype: type[np.generic], sent: Any) -> NDArray[Any]:
-    scores: NDArray[Any] = typed(sent, np.ndarray)
-    if scores.shape != (rows,) or scores.dtype != dtype or not np.isfinite(scores).all():
+    scores: NDArray[Any] = shaped(sent, dtype, (rows,))
+    if not np.isfinite(scores).all():
         raise ValueError(f"it is not {rows} finite scores")
     return scores
