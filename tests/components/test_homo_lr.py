@@ -231,6 +231,15 @@ def test_different_columns_are_named():
     assert "only guest 1 has ['c']" in error.detail
 
 
+def test_constant_columns_train_as_in_the_clear_and_a_missing_value_is_named():
+    data = {member: (np.c_[x[:, 0], np.zeros(len(y)), np.full(len(y), 2.5)], y) for member, (x, y) in DATA.items()}
+    assert weights(run_in_memory(MODULE, given(data))) == pytest.approx(train_in_the_clear(data, PARAMETERS), abs=1e-6)
+    data[HOST][0][3, 0] = np.nan
+    error = failure(given(data))
+    assert error.code == "bad_input"
+    assert "'a'" in str(error)
+
+
 def test_a_member_with_one_class_still_takes_part():
     run = run_in_memory(MODULE, given(DATA | {HOST: (DATA[HOST][0], np.zeros(70, int))}))
     assert weights(run)[-1] < 0 < weights(run_in_memory(MODULE, given()))[-1]
