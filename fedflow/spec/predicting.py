@@ -31,7 +31,7 @@ def predict_dsl(trained: Trained, modules: Mapping[str, Module], components: Seq
     """The DSL that applies these components' models; by default, all but those that only validate or evaluate."""
     found = Findings()
     known = {component.name: component for component in trained.plan.components}
-    chosen = _worth_deploying(known, modules) if components is None else set()
+    chosen = _worth_deploying(trained.plan, modules) if components is None else set()
     for index, name in enumerate(found.array(found.storable(components, "components"), "components")):
         if isinstance(name, str) and name in known:
             chosen.add(name)
@@ -82,13 +82,14 @@ def _when_predicting(component: Component, modules: Mapping[str, Module]) -> str
     return modules[component.module].when_predicting if component.module in modules else "run"
 
 
-def _worth_deploying(known: Mapping[str, Component], modules: Mapping[str, Module]) -> set[str]:
+def _worth_deploying(plan: Plan, modules: Mapping[str, Module]) -> set[str]:
     """The ends of the graph once what only reports or advises is gone, and whatever they read when they predict."""
-    kept = [component for component in known.values() if _when_predicting(component, modules) != "if_listed"]
+    kept = [component for component in plan.components if _when_predicting(component, modules) != "if_listed"]
     read = {source.component for component in kept for sources in component.inputs.values() for source in sources}
     consulted = {source.component for component in kept for source in component.consults}
     scorers = {c.name for c in kept if c.module in modules and modules[c.module].scores}
-    chosen = {component.name for component in kept} - read - (consulted if scorers - consulted else consulted - scorers)
+    last_scorers = {name for name in scorers if not scorers.intersection(plan.downstream([name])) - {name}}
+    chosen = {component.name for component in kept} - read - (consulted - last_scorers)
     for component in reversed(kept):
         if component.name in chosen:
             chosen |= {s.component for sources in _predict_inputs(component, modules).values() for s in sources}
