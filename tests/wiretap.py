@@ -32,13 +32,13 @@ class Wiretap:
 
     def letters(self, party):
         """The address and whole body of each task message that the party received."""
-        body = b""
+        begun = {}  # the parts of several may be mixed
         for header, part in list(self.received[party]):
             if header["op"] == "letter":
-                body += part
+                address = json.dumps(header["letter"])
+                begun.setdefault(address, []).append(part)
                 if not header["more"]:
-                    yield header["letter"], body
-                    body = b""
+                    yield header["letter"], b"".join(begun.pop(address))
 
     def _accept(self):
         with suppress(OSError):

@@ -1,32 +1,24 @@
 """One authenticated connection to a peer. Both ends use it alike, whichever of them dialled."""
 
 import asyncio
-import hashlib
-import os
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import IO, Any
+from typing import Any
 
 from pydantic import ValidationError
 
 from fedflow.federation import letters, streams
+from fedflow.federation.carrying import Incoming, Outgoing
 from fedflow.federation.letters import Letter
-from fedflow.federation.mailboxes import Draft, Mailboxes
+from fedflow.federation.mailboxes import Mailboxes
 from fedflow.spec import frames
-from fedflow.spec.causes import TaskError
 from fedflow.spec.frames import FrameError
 from fedflow.spec.health import Load, Versions
 
 PING_SECONDS = 2.0
 SILENCE_SECONDS = 10.0
-_RETRY_SECONDS = 1.0
-
-
-class _Incoming:
-    def __init__(self, letter: Letter, draft: Draft) -> None:
-        self.letter, self.draft = letter, draft
-        self.size, self.digest, self.refused = 0, hashlib.sha256(), False
+_HOLD_SECONDS = 0.02
 
 
 class Connection:
@@ -43,9 +35,9 @@ class Connection:
         self.modules: dict[str, int] | None = None
         self._reader, self._writer = streams_
         self._mailboxes, self._border, self._on_message = mailboxes, mailboxes.border, on_message
-        self._queue: deque[Letter] = deque()
-        self._queued = asyncio.Event()
-        self._incoming: _Incoming | None = None
+        self._outgoing, self._incoming = Outgoing(self, mailboxes), Incoming(self, mailboxes, self._hear)
+        self._held: list[bytes] = []
+        self._releasing = False
         self._heard = time.monotonic()
         self._pinged: deque[float] = deque()
 
@@ -53,34 +45,54 @@ class Connection:
         if not self._writer.is_closing():
             if header["op"] in ("snapshot", "report"):
                 self._border.note_control("out", self.party, header)
-            self._writer.write(frames.head(header, len(body)) + body)
+            self._write(frames.head(header, len(body)), body)
+
+    def send_soon(self, header: dict[str, Any]) -> None:
+        """With the next frame, if one goes soon: a write of its own would wake the peer for nothing urgent."""
+        self._held.append(frames.head(header))
+        if not self._releasing:
+            self._releasing = True
+            asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._release)
+
+    async def drain(self) -> None:
+        await self._writer.drain()
 
     def carry(self, letter: Letter) -> None:
-        self._queue.append(letter)
-        self._queued.set()
+        self._outgoing.add(letter)
 
     def close(self) -> None:
         self._writer.transport.abort()
 
     async def run(self) -> None:
         """Serve the connection until it breaks, and raise the OSError that says how."""
-        duties = [asyncio.create_task(duty()) for duty in (self._listen, self._carry_letters, self._ping)]
+        duties = [asyncio.create_task(duty) for duty in (self._listen(), *self._outgoing.duties(), self._ping())]
         try:
             done, _ = await asyncio.wait(duties, return_when=asyncio.FIRST_COMPLETED)
             raise next(error for error in [duty.exception() for duty in done] if error)
         finally:
             for duty in duties:
                 duty.cancel()
-            if self._incoming:
-                self._incoming.draft.discard()
+            self._incoming.discard()
             self.close()
+
+    def _write(self, head: bytes = b"", body: bytes = b"") -> None:
+        self._writer.write(b"".join([head, body, *self._held]))
+        self._held.clear()
+
+    def _release(self) -> None:
+        self._releasing = False
+        if self._held and not self._writer.is_closing():
+            self._write()
+
+    def _hear(self) -> None:
+        self._heard = time.monotonic()
 
     async def _listen(self) -> None:
         while True:
             header, size = await streams.read_head(self._reader)
-            self._heard = time.monotonic()
+            self._hear()
             if header["op"] == "letter":
-                await self._take_part(header, size)
+                await self._incoming.take_part(header, size, self._reader)
             elif size:
                 raise FrameError("it sent a body where none belongs")
             else:
@@ -99,7 +111,7 @@ class Connection:
             case "again":
                 letter = letters.parse(header.get("letter"))
                 if letter in self._mailboxes.bound_for(self.party):
-                    asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.carry, letter)
+                    self._outgoing.add_later(letter)
             case "ping":
                 self.send({"op": "pong"})
             case "pong" if self._pinged:
@@ -114,79 +126,6 @@ class Connection:
                     self.modules = Versions.model_validate({"modules": header.get("modules")}).modules
                 except ValidationError as error:
                     raise FrameError("it sent a malformed list of modules") from error
-
-    async def _take_part(self, header: dict[str, Any], size: int) -> None:
-        if self._incoming is None:
-            letter = letters.parse(header.get("letter"))
-            self._incoming = _Incoming(letter, self._mailboxes.draft(letter, self.party))
-        incoming, announced = self._incoming, header.get("size")
-        incoming.size += size
-        least = max(incoming.size, announced if isinstance(announced, int) else 0)
-        if incoming.draft.is_open and (objection := self._border.objection(incoming.letter, least, on_link=True)):
-            incoming.draft.discard()
-            incoming.refused = True
-            self._border.refuse(incoming.letter, objection)
-        async for chunk in streams.read_body(self._reader, size):
-            self._heard = time.monotonic()
-            incoming.digest.update(chunk)
-            incoming.draft.write(chunk)
-        if not header.get("more"):
-            self._incoming = None
-            self._finish(incoming)
-
-    def _finish(self, incoming: _Incoming) -> None:
-        letter = incoming.letter
-        noted = self._border.note_letter("in", self.party, letter, incoming.size, incoming.digest.hexdigest())
-        if incoming.refused:
-            return  # unanswered, it comes again only on a new link: as it must, if this server dies before the job ends
-        if not noted:
-            incoming.draft.discard()
-            self.send({"op": "again", "letter": letter})
-            return
-        try:
-            self._mailboxes.post(letter, incoming.draft)
-        except TaskError:
-            self.send({"op": "again", "letter": letter})
-        else:
-            self.send({"op": "got", "letter": letter})
-
-    async def _carry_letters(self) -> None:
-        """One letter at a time, in parts, so that snapshots and pings pass a large one."""
-        while True:
-            await self._queued.wait()
-            self._queued.clear()
-            while self._queue:
-                letter = self._queue.popleft()
-                try:
-                    file = self._mailboxes.path(letter).open("rb")
-                except FileNotFoundError:  # acknowledged already, or its attempt is over
-                    continue
-                with file:
-                    await self._carry_letter(letter, file)
-
-    async def _carry_letter(self, letter: Letter, file: IO[bytes]) -> None:
-        size = os.fstat(file.fileno()).st_size
-        # It was checked as it was stored, but perhaps under the settings of an earlier server.
-        if objection := self._border.objection(letter, size, on_link=True):
-            self._border.refuse(letter, objection)
-            return
-        first = file.read(streams.CHUNK)
-        digest = hashlib.sha256(first)
-        if size > streams.CHUNK:
-            while chunk := file.read(streams.CHUNK):
-                digest.update(chunk)
-                await asyncio.sleep(0)
-            file.seek(streams.CHUNK)
-        if not self._border.note_letter("out", self.party, letter, size, digest.hexdigest()):
-            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.carry, letter)
-            return
-        for start in range(0, max(size, 1), streams.CHUNK):
-            more = start + streams.CHUNK < size
-            header = {"op": "letter", "letter": letter, "more": more, "size": size}
-            self.send(header, file.read(streams.CHUNK) if start else first)
-            await self._writer.drain()
-            if more:
-                await asyncio.sleep(0)
 
     async def _ping(self) -> None:
         while time.monotonic() - self._heard < SILENCE_SECONDS:

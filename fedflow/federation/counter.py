@@ -120,12 +120,13 @@ class Counter:
             except TaskError as error:
                 writer.write(refusal(error))
                 return
-            with self._mailboxes.path(letter).open("rb", buffering=0) as file:
-                head = frames.head({"op": "letter"}, os.fstat(file.fileno()).st_size)
-                writer.write(head + file.read(streams.CHUNK))
-                while chunk := file.read(streams.CHUNK):
+            with open(self._mailboxes.path(letter), "rb", buffering=0) as file:  # noqa: PTH123
+                size = os.fstat(file.fileno()).st_size
+                writer.write(frames.head({"op": "letter"}, size) + file.read(min(size, streams.CHUNK)))
+                for _ in range(streams.CHUNK, size, streams.CHUNK):
                     await writer.drain()
-                    writer.write(chunk)
+                    await asyncio.sleep(0)  # drain does not yield to a task that keeps up
+                    writer.write(file.read(streams.CHUNK))
 
 
 def refusal(error: TaskError) -> bytes:

@@ -27,7 +27,8 @@ class Letter(NamedTuple):
 
     @property
     def file(self) -> str:
-        return ".".join(map(str, [*self.sender, *self.receiver, self.kind, self.sequence]))
+        (role, party), (to_role, to_party) = self.sender, self.receiver
+        return f"{role}.{party}.{to_role}.{to_party}.{self.kind}.{self.sequence}"
 
 
 _LETTER = TypeAdapter(Letter)

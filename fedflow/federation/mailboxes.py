@@ -4,81 +4,27 @@ The files are not synced: after a crash of the machine, the attempts that they b
 A repeat of a letter that was already read is stored again, never asked for, and swept with its attempt.
 """
 
+# ruff: noqa: PTH110 - see Mailboxes.path
+
 import asyncio
-import errno
 import itertools
 import logging
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from fedflow.federation import letters, seal
 from fedflow.federation.border import Border
+from fedflow.federation.drafts import Draft, delete
 from fedflow.federation.letters import Letter, Route
 from fedflow.spec.causes import TaskError
 
 log = logging.getLogger(__name__)
-
-
-class Draft:
-    """A letter being written. It takes every chunk whatever happens, and tells of a failure at the end."""
-
-    def __init__(self, partial: Path | None, transform: Callable[[], seal.Sealer | seal.Opener | None]) -> None:
-        self._partial = partial  # None: the letter is dropped
-        self._file: IO[bytes] | None = None
-        self._error: OSError | seal.BrokenSeal | None = None
-        try:
-            self._transform = transform()
-            if partial:
-                partial.parent.mkdir(mode=0o700, exist_ok=True)
-                self._file = partial.open("wb")
-        except (OSError, seal.BrokenSeal) as error:
-            self._error = error
-
-    @property
-    def is_open(self) -> bool:
-        return self._file is not None
-
-    def write(self, chunk: bytes) -> None:
-        if self._file:
-            try:
-                self._file.write(self._transform.update(chunk) if self._transform else chunk)
-            except OSError as error:
-                self._error = error
-                self.discard()
-
-    def finish(self, path: Path) -> bool:
-        """Whether the letter is now stored. Raises TaskError if it should be and is not."""
-        try:
-            if self._error:
-                raise self._error
-            if self._file is None or self._partial is None:
-                return False
-            self._file.write(self._transform.finalize() if self._transform else b"")
-            self._file.close()
-            self._partial.replace(path)
-        except FileNotFoundError:  # its attempt ended meanwhile
-            return False
-        except seal.BrokenSeal as error:
-            self.discard()
-            raise TaskError("bad_message", str(error)) from error
-        except OSError as error:
-            self.discard()
-            code = "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "crashed"
-            raise TaskError(code, f"a message could not be stored: {error.strerror}") from error
-        return True
-
-    def discard(self) -> None:
-        if self._file and self._partial:
-            with suppress(OSError):
-                self._file.close()
-            self._partial.unlink(missing_ok=True)
-        self._file = None
 
 
 class Mailboxes:
@@ -104,11 +50,15 @@ class Mailboxes:
         for box in list(self._boxes):
             job_id, component, attempt = box.split(".")
             if job_id not in routes or not routes[job_id].is_open(component, int(attempt)):
+                with suppress(OSError):
+                    for path in (self._folder / box).iterdir():
+                        delete(str(path))
                 shutil.rmtree(self._folder / box, ignore_errors=True)
                 self._boxes.remove(box)
 
-    def path(self, letter: Letter) -> Path:
-        return self._folder / letter.box / letter.file
+    def path(self, letter: Letter) -> str:
+        """Text, because it is needed several times for each letter, and a Path is slow to make."""
+        return f"{self._folder}/{letter.box}/{letter.file}"
 
     def draft(self, letter: Letter, carrier: int | None) -> Draft:
         """Start to store a letter from the peer `carrier`, or from one of this site's tasks."""
@@ -121,11 +71,11 @@ class Mailboxes:
         if (
             carrier is None
             and route.is_relayed(letter)
-            and (self.path(letter).exists() or self.border.has_left(letter))
+            and (os.path.exists(self.path(letter)) or self.border.has_left(letter))
         ):
             return Draft(None, lambda: None)
         self._boxes.add(letter.box)
-        return Draft(self._folder / letter.box / f"{next(self._drafts)}.partial", lambda: self._seal(route, letter))
+        return Draft(f"{self._folder}/{letter.box}/{next(self._drafts)}.partial", lambda: self._seal(route, letter))
 
     def post(self, letter: Letter, draft: Draft) -> None:
         """Finish a draft, then wake its receiver or send it on. Raises TaskError, which a waiting receiver gets too."""
@@ -141,7 +91,7 @@ class Mailboxes:
             waiter.set_result(None)
 
     async def arrival(self, letter: Letter) -> None:
-        if self.path(letter).exists():
+        if os.path.exists(self.path(letter)):
             return
         waiter = self._awaited[letter] = asyncio.get_running_loop().create_future()
         try:
@@ -151,7 +101,7 @@ class Mailboxes:
                 del self._awaited[letter]
 
     def remove(self, letter: Letter) -> None:
-        self.path(letter).unlink(missing_ok=True)
+        delete(self.path(letter))
 
     def delivered(self, letter: Letter, party: int) -> None:
         if self._next_hop(letter) == party:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
@@ -35,7 +37,8 @@ def hand(mailboxes, letter, carrier, body=b"hello", step=7):
     for start in range(0, len(body), step):
         draft.write(body[start : start + step])
     mailboxes.post(letter, draft)
-    return mailboxes.path(letter).read_bytes() if mailboxes.path(letter).exists() else None
+    path = Path(mailboxes.path(letter))
+    return path.read_bytes() if path.exists() else None
 
 
 def letter(sender, receiver, attempt=0):
