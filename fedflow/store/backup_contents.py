@@ -31,7 +31,7 @@ class Contents:
     def of(cls, home: Home, snapshot: Snapshot) -> "Contents":
         versions = (tables.path(home, version_id) for (version_id,) in snapshot.select("table_version", "id"))
         needed = {str(path.relative_to(home.root)) for path in versions}
-        attempts, outputs = {}, set()
+        attempts, outputs = {}, set[str]()
         columns = ("job_id", "role", "party", "component", "number", "state", "record")
         for *key, state, record in snapshot.select("attempt", *columns):
             attempts[tuple(map(str, key))] = state

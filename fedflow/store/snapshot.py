@@ -44,12 +44,13 @@ def reading(engine: Sqlite | Mysql) -> Iterator[Snapshot]:
     """No writer waits for it. It uses the driver's own cursor, which streams, and never reconnects unseen."""
     with _named_errors():
         tables = tuple(sorted({table._meta.table_name for table in TABLES}.intersection(engine.get_tables())))
+        connection = engine.connection()  # type: ignore[no-untyped-call]
         if isinstance(engine, Mysql):
-            cursor = engine.connection().cursor(SSCursor)
+            cursor = connection.cursor(SSCursor)
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             cursor.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
         else:
-            cursor = engine.connection().execute("BEGIN DEFERRED")
+            cursor = connection.execute("BEGIN DEFERRED")
         with closing(engine), closing(cursor):  # which ends the transaction
             cursor.execute("SELECT MAX(number) FROM migration")  # SQLite's moment is that of the first read
             yield Snapshot(cursor.fetchall()[0][0], tables, cursor)
