@@ -92,7 +92,7 @@ class Driver:
 
 
 def _nodes() -> list[resources.Resources]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
 
 
 def _death(actor: _Actor) -> str:
@@ -110,6 +110,7 @@ def _gist(error: Exception) -> str:
 
 def main() -> None:
     connection, driver = Connection(int(sys.argv[2])), None
+    answer: tuple[str | None, Any]  # a failure, or a value
     with suppress(EOFError, ConnectionError):
         while True:
             method, *arguments = connection.recv()
