@@ -7,6 +7,7 @@ from typing import Any
 from fedflow.spec import limits
 
 PREFIX = struct.Struct("<IQ")
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 class FrameError(ConnectionError):
@@ -14,7 +15,7 @@ class FrameError(ConnectionError):
 
 
 def head(header: dict[str, Any], body_size: int = 0) -> bytes:
-    text = json.dumps(header, separators=(",", ":")).encode()
+    text = _ENCODER.encode(header).encode()
     return PREFIX.pack(len(text), body_size) + text
 
 
@@ -34,6 +35,7 @@ def parse(text: bytes | bytearray) -> dict[str, Any]:
         raise FrameError("a frame's header is not JSON") from error
     if not isinstance(header, dict) or not isinstance(header.get("op"), str):
         raise FrameError("a frame's header has no op")
-    if limits.is_deeper(header, limits.MAX_HEADER_DEPTH):
+    # Each level takes two brackets, so most headers are too short to need the walk.
+    if len(text) > 2 * limits.MAX_HEADER_DEPTH and limits.is_deeper(header, limits.MAX_HEADER_DEPTH):
         raise FrameError(f"a frame's header is nested over {limits.MAX_HEADER_DEPTH} levels deep")
     return header
