@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -94,6 +95,10 @@ def sites(services, tmp_path, mysql):
         site.stop()
 
 
+def make_passwords(sites):
+    runpy.run_path(SET_UP[1])["main"](["passwords", *(str(site.password) for site in sites)], standalone_mode=False)
+
+
 def up(sites):
     for site in sites:
         site.launch()
@@ -103,8 +108,7 @@ def up(sites):
 
 def test_the_set_up_finishes_after_a_failure_changes_nothing_again_and_runs_the_example_job(sites, mysql):
     lender, shop = sites
-    make_passwords = [*SET_UP, "passwords", lender.password, shop.password]
-    subprocess.run(make_passwords, check=True)
+    make_passwords(sites)
     passwords = [site.password.read_text() for site in sites]
     assert passwords[0] != passwords[1]
 
@@ -121,7 +125,7 @@ def test_the_set_up_finishes_after_a_failure_changes_nothing_again_and_runs_the_
     before = [site.state() for site in sites]
     assert [site.stop() for site in sites] == [0, 0]
 
-    subprocess.run(make_passwords, check=True)
+    make_passwords(sites)
     up(sites)
     assert [site.password.read_text() for site in sites] == passwords
     assert [site.state() for site in sites] == before
