@@ -75,7 +75,10 @@ class LocalExecutor:
         folder = self._home.attempt(key)
         record.revoke(folder)
         seen = record.read(folder)
-        if seen and seen.alive and seen.pid:
+        if (folder / ticket.NAME).exists():  # launched under another executor, so its pid is another machine's
+            with suppress(OSError):
+                (folder / ticket.KILL).touch()
+        elif seen and seen.alive and seen.pid:
             with suppress(ProcessLookupError):
                 os.kill(seen.pid, record.FORCE if force else signal.SIGTERM)
 

@@ -53,7 +53,8 @@ class RemoteExecutor:
         site = Pass(address=address, certificate=self.port.certificate, credential=credential)
         variables = environment.inherited(environment.FOR_MODULES)
         ticket.write(folder, ticket.Ticket(site=site, plugin_folder=settings.plugin_folder, variables=variables))
-        command = (settings.python_of_workers, "-P", "-u", "-m", "fedflow.executors.worker", str(folder))
+        place = str(self._home.root), str(folder.relative_to(self._home.root))
+        command = (settings.python_of_workers, "-P", "-u", "-m", "fedflow.executors.worker", *place)
         memory = assignment.memory_mb and assignment.memory_mb + _WORKERS_OWN_MB
         order = Order(
             self._name(key), command, folder / OUTPUT, assignment.cores, memory, assignment.gpus, assignment.sharers

@@ -7,13 +7,14 @@ from collections.abc import Collection, Sequence
 from fedflow.executors import environment
 from fedflow.executors.engine import Entry, Order, Rejected
 from fedflow.spec.causes import printable
-from fedflow.spec.errors import Unavailable
+from fedflow.spec.errors import Invalid, Unavailable
 from fedflow.store.settings import Settings
 
 # The command comes as the script's arguments, so a shell parses none of it.
 _SCRIPT = '#!/bin/sh\nexec "$@"\n'
 _PATIENCE = 120  # seconds; sbatch itself tries for about this long while the controller is too busy
 _MOST_NAMES = 1000  # in one argument, whose length the system limits
+_UNFIT = {"--array", "--clusters", "--test-only", "--wait", "--wrap"}
 _QUEUED = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 # COMPLETING is not among them: some of the job's processes may still be there.
 _ENDED = {
@@ -43,6 +44,8 @@ class SlurmEngine:
     title = "Slurm"
 
     def __init__(self, settings: Settings) -> None:
+        if unfit := _UNFIT.intersection(option.partition("=")[0] for option in settings.slurm_options):
+            raise Invalid(f"slurm_options cannot hold {min(unfit)}: an attempt is one plain batch job on this cluster.")
         self._settings = settings
 
     def submit(self, order: Order) -> None:

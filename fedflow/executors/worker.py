@@ -1,4 +1,4 @@
-"""What an engine runs for an attempt: `python -m fedflow.executors.worker FOLDER`.
+"""What an engine runs for an attempt: `python -m fedflow.executors.worker HOME FOLDER`.
 
 It starts the same keeper as a local attempt has, passes the site's and the engine's stops on to it, and leaves no
 process behind, whichever of the two dies first.
@@ -68,4 +68,4 @@ def _watch(pid: int, folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(*sys.argv[1:]))

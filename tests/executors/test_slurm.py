@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from fedflow import doorbell
+from fedflow.runtime.line import dial
 from fedflow.services import executor_checks
 from fedflow.services.site import Site
 from tests.executors.conformance import Conformance, conforming_site, free_port, lone_job
@@ -54,6 +56,46 @@ def test_a_queued_attempt_has_the_sites_limits_says_why_it_waits_and_can_be_stop
         assert site.wait(job_id)["state"] == "canceled"
         wait_for(lambda: slurm.jobs(job_id) == ["CANCELLED"], "the batch job to go")
         assert not ticket.exists()
+
+
+def test_a_credential_serves_only_its_own_attempt_while_that_is_live(site, slurm):
+    def reply(request, attempt=0, role="guest"):
+        with dial(given["address"], given["certificate"]) as line:
+            key = [job_id, "probe_0", [role, 9999], attempt]
+            welcome = doorbell.call(line, {"op": "hello", "attempt": key, "credential": given["credential"]})[0]
+            answer = doorbell.call(line, request)[0] if welcome["op"] == "welcome" else welcome
+        return answer.get("code", answer["op"])
+
+    def letter(op, sender, receiver, attempt=0):
+        return {"op": op, "letter": [job_id, "probe_0", attempt, sender, receiver, "ping", 0]}
+
+    guest, host = ["guest", 9999], ["host", 10000]
+    with slurm.closed():
+        job_id = site.submit(*probe_job(rounds=1))
+        reason_with(site, job_id, "PartitionDown")
+        given = json.loads(next(site.home.job(job_id).glob("guest/**/.ticket.json")).read_text())["site"]
+        own = letter("send", guest, host)
+        assert reply(own) == "sent"
+        assert reply(own, attempt=1) == reply(own, role="host") == "lost"
+        others = [letter("send", host, guest), letter("receive", guest, host), letter("send", guest, host, 1)]
+        assert {reply(request) for request in [*others, {"op": "health"}]} == {"refused"}
+        site.call("POST", f"/jobs/{job_id}/stop", json={})
+        site.wait(job_id)
+        assert reply(own) == "lost"
+        wait_for(lambda: slurm.jobs(job_id) == ["CANCELLED"] * 2, "the batch jobs to go")
+
+
+def test_a_cancelled_batch_job_is_named_in_the_cause(site, slurm, tmp_path):
+    job_id = site.submit(*lone_job("raise_later", tmp_path / "go"))
+    site.wait_until_working(job_id)
+    (number,) = slurm.jobs(job_id, "%i")
+    with slurm.closed():
+        slurm.run("scancel", number)
+        cause = wait_for(lambda: site.attempts(job_id, "bad")[0]["cause"], "the attempt's end")
+        site.call("POST", f"/jobs/{job_id}/stop", json={})
+        site.wait(job_id)
+    assert cause["code"] == "lost"
+    assert f"Slurm job {number}: it was cancelled" in cause["message"]
 
 
 def test_a_job_waits_out_an_absent_controller_and_is_submitted_once(site, slurm):
