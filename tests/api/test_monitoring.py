@@ -102,6 +102,6 @@ def test_the_disk_budget_counts_the_servers_log_and_leaves_it(alone):
         assert reply.status_code == 200, reply.text
         return reply.json
 
-    assert not clean(0.00011)["shortfall"]
-    assert clean(0.00009)["shortfall"]
+    assert not clean(0.00011)["problem"]
+    assert clean(0.00009)["problem"]
     assert all(path.exists() for path in files)
