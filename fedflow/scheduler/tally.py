@@ -57,12 +57,12 @@ class Tally:
             self._job_moved(before, job, now)
 
     def _job_moved(self, before: Job, job: Job, now: float) -> None:
-        state, cause = job.status.state, job.status.outcome and job.status.outcome.cause
+        state, cause = job.status.state, job.status.outcome.cause if job.status.outcome else None
         if state in self._jobs:
             self._jobs[state] += 1
         elif state is State.RUNNING and before.status.started is None:
             self._waits = self._waits.plus(now - job.arrived)
-        fields = about(job=job.id, party=job.coordinator, state=state, cause=cause and cause.code)
+        fields = about(job=job.id, party=job.coordinator, state=state, cause=cause.code if cause else None)
         log.info("Job %s%s", state, _why(cause), extra=fields)
 
     def _attempt_moved(self, job: Job, attempt: Attempt, was: State) -> None:
@@ -75,7 +75,7 @@ class Tally:
             party=attempt.member.party,
             attempt=attempt.number,
             state=attempt.state,
-            cause=attempt.cause and attempt.cause.code,
+            cause=attempt.cause.code if attempt.cause else None,
         )
         log.info("Attempt %s%s", attempt.state, _why(attempt.cause), extra=fields)
 
