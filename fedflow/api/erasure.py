@@ -41,7 +41,7 @@ class Erasure(View):
     grants: list[ErasedGrant] = Field(description="They are revoked.")
     models: list[KeptModel] = Field(description="They were trained on the table, and stay.")
     bytes: int
-    erased: bool = Field(description="Every file has gone. After a deletion it is false while a task is being stopped.")
+    erased: bool = Field(description="Every file has gone. False while a task is being stopped or a backup runs.")
 
 
 @route("GET", "tables/<namespace>/<name>/erasure", needs="admin")

@@ -34,7 +34,7 @@ def delete(name: str, yes: bool, dry_run: bool) -> None:
     done = client.call("DELETE", *path)
     if any(done[key] != planned[key] for key in ("versions", "jobs", "grants", "models")):
         narrate(f"That changed meanwhile, to:\n{_describe(done)}")
-    later = "" if done["erased"] else " A task is still being stopped; its job's files go when it has ended."
+    later = "" if done["erased"] else " A task is being stopped, or a backup runs; the rest goes when that has ended."
     answer(done, f"Deleted {name}.{later}")
 
 

@@ -99,7 +99,7 @@ def delete(site: Site) -> Response:
         raise Invalid("Give namespace and table_name alone. For a job's tables, use `fedflow remove` or job/clean.")
     found, erased = erasure.delete(site, TableName(given.namespace, given.table_name))
     notes = [f"What job {job.id} derived from the table was erased with it." for job in found.jobs]
-    notes += [] if erased else ["A task is still being stopped; its files go when it has ended."]
+    notes += [] if erased else ["A task is being stopped, or a backup runs; the rest goes when that has ended."]
     return envelope.success(data={"namespace": given.namespace, "table_name": given.table_name, "notes": notes})
 
 

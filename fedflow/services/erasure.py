@@ -52,7 +52,7 @@ def finish_due(site: Site, epoch: int, _: float) -> None:
 
 
 def finish(site: Site, epoch: int | None = None) -> bool:
-    """Delete the files that are noted. False while a task that may yet write some is still being stopped."""
+    """Delete the files that are noted. False while a task may yet write some, or a backup reads the old rows."""
     if _pending(site) is None:
         return True
     with site.db.writing():
@@ -65,9 +65,8 @@ def finish(site: Site, epoch: int | None = None) -> bool:
         _discard(site, Reach(reach.version_ids, reach.job_ids - busy))
         _note(site, Reach(set(), busy))
     removal_files.empty_bins(site.home)
-    if busy:
+    if busy or not erasure.drop_old_pages(site.db):
         return False
-    erasure.drop_old_pages(site.db)
     with site.db.writing():
         if _pending(site) == Reach(set(), set()):  # only now, so that a kill cannot leave the bins full
             progress.write(site.db, _PENDING, {})

@@ -37,7 +37,6 @@ def delete_versions(db: Database, version_ids: Collection[str]) -> None:
             db.change(TableVersionRow.delete().where(TableVersionRow.id.in_(batch)))
 
 
-def drop_old_pages(db: Database) -> None:
-    """SQLite's write-ahead log holds rows as they were. Call it outside a transaction."""
-    if isinstance(db.engine, Sqlite):
-        db.engine.empty_log()
+def drop_old_pages(db: Database) -> bool:
+    """SQLite's write-ahead log holds rows as they were. False if it is in use. Call it outside a transaction."""
+    return not isinstance(db.engine, Sqlite) or db.engine.empty_log()

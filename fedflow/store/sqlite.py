@@ -10,6 +10,8 @@ import peewee as pw
 from fedflow.home import Home
 from fedflow.store import ballast
 
+_BUSY_SECONDS, _READERS_MS = 30, 20
+
 
 class Sqlite(pw.SqliteDatabase):
     def __init__(self, path: Path, home: Home) -> None:
@@ -19,7 +21,7 @@ class Sqlite(pw.SqliteDatabase):
         super().__init__(
             str(path),
             pragmas={"journal_mode": "wal", "synchronous": "full"},
-            timeout=30,
+            timeout=_BUSY_SECONDS,
             lock_type="IMMEDIATE",
             field_types={"DOCUMENT": "TEXT"},
         )
@@ -40,8 +42,15 @@ class Sqlite(pw.SqliteDatabase):
             ballast.drop_if_full(self._home)
             raise
 
-    def empty_log(self) -> None:
-        self.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # an unread row would block the next commit
+    def empty_log(self) -> bool:
+        """False while a reader, such as a backup, needs it. Waiting for that one would hold up every writer."""
+        with self.migrating():
+            self.execute_sql(f"PRAGMA busy_timeout = {_READERS_MS}").fetchall()  # an unread row would block a commit
+            try:
+                ((busy, _, _),) = self.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                self.execute_sql(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}").fetchall()
+        return not busy
 
     def rollback(self) -> None:
         """SQLite rolls back by itself on a full disk, and a second try would hide that cause."""

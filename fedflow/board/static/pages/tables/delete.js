@@ -40,7 +40,7 @@ export function Delete(props) {
 export function Deleted({ erasure: { table, versions, jobs, models, erased } }) {
   return html`<div role="status"><${Notice} kind=${erased ? "success" : "warning"}>
     <p><strong>Deleted ${table}:</strong> ${formatAmount(versions.length, "version")}, and the outputs of ${formatAmount(jobs.length, "job")}.</p>
-    ${!erased && html`<p>A task is still being stopped. Its files go when it has ended.</p>`}
+    ${!erased && html`<p>A task is being stopped, or a backup runs; the rest goes when that has ended.</p>`}
     ${models.length > 0 && html`<p>These models stay: ${models.map(model).join(". ")}.</p>`}
     ${jobs.length > 0 && html`<p><a href=${link("/ledger", { table })}>Its ledger</a> stays.</p>`}
   <//></div>`;
