@@ -88,6 +88,8 @@ class Line:
             # The last two come of a full backlog.
             if not isinstance(error, ConnectionError | FileNotFoundError | BlockingIOError | TimeoutError):
                 raise error
+        elif self._reached and isinstance(error, ssl.SSLCertVerificationError):
+            raise TaskError("lost", f"another site now has the worker port at {self._remote.address}") from error
         elif not self._reached and waited > _FIRST_CONTACT:
             detail = f"{socket.gethostname()} cannot reach the site's worker port at {self._remote.address}: {error}"
             raise TaskError("lost", detail) from error

@@ -98,7 +98,9 @@ def _round(site: Site, writer: Writer) -> tuple[Manifest, set[str]] | None:
 
 def _open_tied(home: Home, held: ExitStack) -> dict[str, IO[bytes]]:
     """The files that change in step with rows: keys, the audit log's mark, and the journals of open ledgers."""
-    opened = ((path, _open(path)) for folder in (home.keys, home.journals) for path in files_under(folder))
+    paths = (path for folder in (home.keys, home.journals) for path in files_under(folder))
+    # A restored site uses attempts' numbers again, so with the workers' key it would admit the old site's attempts.
+    opened = ((path, _open(path)) for path in paths if path != home.worker_key)
     return {str(path.relative_to(home.root)): held.enter_context(file) for path, file in opened if file}
 
 

@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from fedflow.federation.worker_port import WorkerPort
 from fedflow.home import AttemptKey, Home, link, publish
-from fedflow.services import audit, backup, parties
+from fedflow.services import audit, backup, erasure, parties
 from fedflow.services.restore import restore
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Invalid
@@ -127,6 +128,25 @@ def test_a_table_removed_during_the_copy_leaves_no_row_without_its_file(site, fi
     restore(file, new, None)
     with closing(Database(new)) as db:
         assert lifecycle.version_ids(db) == {kept.id} == {path.stem for path in new.uploads.iterdir()}
+
+
+def test_a_deletion_does_not_wait_for_a_snapshot_and_finishes_after_it(site, monkeypatch):
+    monkeypatch.setattr(erasure, "_PATIENCE", 0)
+    gone, log = add_table(site, "gone"), site.home.root / "fedflow.db-wal"
+    with snapshot.reading(open_engine(site.home, None)):
+        assert erasure.delete(site, gone.table)[1] is False
+        assert not tables.path(site.home, gone.id).exists()
+    assert site.db.engine.pragma("busy_timeout") == 30_000
+    before = log.stat().st_size
+    assert erasure.finish(site)
+    assert log.stat().st_size < before
+
+
+def test_a_restored_site_takes_no_credential_of_the_old_ones_attempts(site, file, new):
+    key, old = AttemptKey(JOB, "lr", Member("guest", 9999), 1), WorkerPort(site.home)
+    backup.take(site.home, file)
+    restore(file, new, None)
+    assert WorkerPort(site.home).credential(key) == old.credential(key) != WorkerPort(new).credential(key)
 
 
 def test_a_file_that_the_site_itself_lacks_is_named(site, file):
