@@ -38,7 +38,14 @@ def server(**flags: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--party-id", type=click.IntRange(min=0), metavar="N", required=True, help="This site's party.")
+@click.option(
+    "--party-id",
+    type=click.IntRange(min=0),
+    metavar="N",
+    envvar="FEDFLOW_PARTY_ID",
+    required=True,
+    help="This site's party.",
+)
 @click.option("--port", type=_PORT, metavar="N", help=f"The API's port. By default {DEFAULT_PORT}.")
 @click.option(
     "--peer-port", type=click.IntRange(1, 65535), metavar="N", help="The port that serves peers. By default a free one."
@@ -58,7 +65,6 @@ def init(party_id: int, port: int | None, peer_port: int | None, peer_address: s
     if dial_out_only and (peer_port or peer_address):
         raise Invalid("A site made with --dial-out-only has no --peer-port and no --peer-address.")
     place = home()
-    port = settings.load(place).port if port is None else port
     own = parties.initialise(place, party_id, port, peer_port, peer_address, listens=not dial_out_only)
     reach = f"Peers dial {own.address}." if own.address else "It dials its peers, and accepts no connections."
     screen.remark(f"Fingerprint of party {party_id}: {own.fingerprint}")
@@ -66,7 +72,7 @@ def init(party_id: int, port: int | None, peer_port: int | None, peer_address: s
         {
             "home": str(place.root),
             "party_id": party_id,
-            "port": port,
+            "port": settings.in_file(place)["port"],
             "peer_address": own.address,
             "fingerprint": own.fingerprint,
             "token_file": str(place.token),

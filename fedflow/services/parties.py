@@ -12,7 +12,7 @@ from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.health import LinkHealth
 from fedflow.spec.job import Job
-from fedflow.store import audit, jobs, lifecycle, peers, settings
+from fedflow.store import audit, jobs, lifecycle, peers, settings, variables
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,27 @@ class Peer:
 
 
 def initialise(
-    home: Home, party_id: int, port: int, peer_port: int | None, peer_address: str | None, *, listens: bool = True
+    home: Home,
+    party_id: int,
+    port: int | None,
+    peer_port: int | None,
+    peer_address: str | None,
+    *,
+    listens: bool = True,
 ) -> Card:
-    """Make a home a paired site. `peer_address` is the HOST or HOST:PORT that peers dial; by default, loopback."""
-    earlier = settings.load(home)
-    if earlier.party_id is not None:
-        raise Conflict(
-            f"{home.root} is already the site of party {earlier.party_id}. Edit {home.settings} to change it."
-        )
+    """Make a home a paired site. `peer_address` is the HOST or HOST:PORT that peers dial; by default, loopback.
+
+    What is None comes from the settings, if they have it.
+    """
+    if (present := settings.in_file(home).get("party_id")) is not None:
+        raise Conflict(f"{home.root} is already the site of party {present}. Edit {home.settings} to change it.")
+    if (exported := variables.read(settings.Settings.model_fields).get("party_id")) not in (None, str(party_id)):
+        raise Invalid(f"FEDFLOW_PARTY_ID is {exported}, so the server would not run as party {party_id}.")
+    earlier = settings.load(home, {"party_id": party_id, "port": port})
     if Site.is_served(home):
         raise Conflict(f"A standalone server is running in {home.root}. Stop it first.")
-    listener = _listener(port, peer_port, peer_address) if listens else {"peer_port": None, "peer_address": None}
-    chosen = settings.check({**earlier.model_dump(exclude_unset=True), "party_id": party_id, "port": port, **listener})
+    listener = _listener(earlier, peer_port, peer_address) if listens else {"peer_port": None, "peer_address": None}
+    chosen = settings.check({**earlier.model_dump(exclude_unset=True), "port": earlier.port, **listener})
     identity.create(home, party_id)
     with publish(home.token) as file:
         file.write(f"ff_{secrets.token_urlsafe(32)}\n".encode())
@@ -111,14 +120,15 @@ def _pass_on_seal_key(site: Site, new: Card, now: float) -> None:
             jobs.save(site.db, job, job, now)  # a new version makes the scheduler read it again
 
 
-def _listener(port: int, peer_port: int | None, peer_address: str | None) -> dict[str, object]:
-    host, dialled_port = _split(peer_address or "127.0.0.1")
-    peer_port = peer_port or dialled_port or _free_port(port)
-    if peer_port == port:
+def _listener(earlier: settings.Settings, peer_port: int | None, peer_address: str | None) -> dict[str, object]:
+    host, dialled_port = _split(peer_address or earlier.peer_address or "127.0.0.1")
+    peer_port = peer_port or earlier.peer_port or dialled_port or _free_port(earlier.port)
+    if peer_port == earlier.port:
         raise Invalid("The API and the listener for peers need different ports.")
     everywhere = "::" if host.startswith("[") else "0.0.0.0"
+    fitting = host.strip("[]") if settings.is_loopback(host) else everywhere
     return {
-        "peer_host": host.strip("[]") if settings.is_loopback(host) else everywhere,
+        "peer_host": earlier.peer_host if "peer_host" in earlier.model_fields_set else fitting,
         "peer_port": peer_port,
         "peer_address": f"{host}:{dialled_port or peer_port}",
     }

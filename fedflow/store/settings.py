@@ -201,14 +201,18 @@ class Settings(BaseModel):
         return (self.public_url or self.local_url).rstrip("/")
 
 
-def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
+def in_file(home: Home) -> dict[str, Any]:
+    """Not yet checked."""
     try:
-        written = tomllib.loads(home.settings.read_text("utf-8-sig")) if home.settings.exists() else {}
+        return tomllib.loads(home.settings.read_text("utf-8-sig")) if home.settings.exists() else {}
     except (ValueError, OSError) as error:
         raise Invalid(f"{home.settings} cannot be read: {error}") from error
+
+
+def load(home: Home, flags: Mapping[str, Any] | None = None) -> Settings:
     exported = variables.read(Settings.model_fields)
     flagged = {name: value for name, value in (flags or {}).items() if value is not None}
-    values = {**written, **exported, **flagged}
+    values = {**in_file(home), **exported, **flagged}
     for name in ("tls_certificate", "tls_key", "download_folder", "plugin_folder", "ray_token_file"):
         if isinstance(values.get(name), str):
             values[name] = str(home.root / values[name])
