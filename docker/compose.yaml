@@ -46,7 +46,6 @@ services:
     hostname: lender
     command: [site, lender, --host=0.0.0.0, "--peer-address=lender:9381", "--database=fedflow@lender-db:3306/fedflow"]
     environment:
-      FEDFLOW_HOME: /var/lib/fedflow/lender # the dashboard names its cookie after this, so the two must differ
       FEDFLOW_PUBLIC_URL: https://127.0.0.1:9391
     ports: ["127.0.0.1:9391:9380"]
     networks: [peers, lender]
@@ -60,7 +59,6 @@ services:
     hostname: shop
     command: [site, shop, --host=0.0.0.0, "--peer-address=shop:9381", "--database=fedflow@shop-db:3306/fedflow"]
     environment:
-      FEDFLOW_HOME: /var/lib/fedflow/shop
       FEDFLOW_PUBLIC_URL: https://127.0.0.1:9392
     ports: ["127.0.0.1:9392:9380"]
     networks: [peers, shop]

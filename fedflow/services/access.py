@@ -78,8 +78,9 @@ def admit(site: Site, caller: Caller, person: Person | None, *, public: bool, si
 
 
 def cookie_name(site: Site) -> str:
-    """Cookies ignore ports, so two sites on one host need different names."""
-    return f"fedflow_{hashlib.sha256(bytes(site.home.root)).hexdigest()[:8]}"
+    """Cookies ignore ports, so two sites on one host need different names. Containers' homes can share a path."""
+    which = repr((site.home.root, site.settings.party_id, site.settings.public_url))
+    return f"fedflow_{hashlib.sha256(which.encode()).hexdigest()[:8]}"
 
 
 def issue_ticket(site: Site) -> str:

@@ -4,6 +4,7 @@ import io
 import re
 import time
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -59,6 +60,12 @@ def test_a_session_lasts_until_sign_out_expiry_or_a_new_token(browser, monkeypat
     assert sign_in(browser, token=browser.token).status_code == 200
     browser.site.home.token.write_text("another")
     assert not admitted()
+
+
+@pytest.mark.parametrize("other", [{"party_id": 7}, {"public_url": "https://127.0.0.1:9392"}])
+def test_sites_whose_homes_have_one_path_have_different_cookies(browser, other):
+    twin = replace(browser.site, settings=browser.site.settings.model_copy(update=other))
+    assert access.cookie_name(twin) != access.cookie_name(browser.site)
 
 
 def test_a_ticket_works_once_and_is_no_session(browser):
