@@ -8,7 +8,8 @@ from tests.databases import database_server
 # CI runs these too. They wait out faults, drive a browser, generate cases, or follow a page of the docs.
 SLOW = (
     *("board/", "chaos/", "deployment/", "faults/", "networks/", "simulation/", "fate_client/", "lifecycle/"),
-    *("backup/test_restored", "executors/", "large/test_large_message", "limits/test_generated", "client/test_python_examples"),
+    *("backup/test_restored", "executors/", "large/test_large_message", "limits/test_generated"),
+    "client/test_python_examples",
     *("cli/test_demo", "cli/test_sweeps_page", "cli/test_tutorial", "cli/test_control_commands"),
     *("end_to_end/test_failover", "end_to_end/test_mysql", "end_to_end/test_what_crosses", "end_to_end/test_sweeps"),
     *("end_to_end/test_ledger", "schedules/test_schedule_failover", "schedules/test_event_stream"),

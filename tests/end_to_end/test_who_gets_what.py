@@ -225,15 +225,18 @@ def test_a_party_outside_a_job_learns_nothing_of_it_by_any_frame_and_changes_not
                         refusal = link.next("report")
                         link.let_a_tick_pass()
                         assert refusal == link.heard[-1] | {"job_id": live_job}
-                    case "report":
-                        link.let_a_tick_pass()
+                    case "report":  # likewise
+                        answer = link.next("snapshot")
+                        link.send(header | {"job_id": "3" * 25})
+                        assert answer == link.next("snapshot") | {"job_id": live_job}
                     case "ask":
                         told = {"body": {"grants": []}} if header["topic"] == "grants" else {"problem": "forbidden"}
                         assert link.next("answer") == {"op": "answer", "number": header["number"], **told}
         for link in (to_guest, to_host):  # a letter that is asked for again comes after a second, so before this
             while sum(header["op"] == "ping" for header in link.heard) < 2:
                 link.next("ping")
-            unasked = [header for header in link.heard if header["op"] not in ("got", "report", "answer")]
+            unasked = [header for header in link.heard if header["op"] not in ("got", "report", "snapshot", "answer")]
+            assert sum(header["op"] == "snapshot" for header in link.heard) == 2
             assert live_job not in json.dumps(unasked)
     assert "malformed" not in guest.log.read_text() + host.log.read_text()
     assert state_of((guest, host), live_job) == before
