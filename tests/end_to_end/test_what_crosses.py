@@ -101,6 +101,15 @@ def trained(tmp_path_factory):
     return sites, taps, data
 
 
+def found_in(data, traces):
+    """Those that occur. A search for each would be slow, so they are first sifted by their first eight bytes."""
+    traces = list(traces)
+    windows = np.sort(np.ndarray(len(data) - 7, "<u8", data, strides=(1,)))
+    starts = np.array([int.from_bytes(trace[:8], "little") for trace in traces], np.uint64)
+    likely = windows[np.minimum(np.searchsorted(windows, starts), len(windows) - 1)] == starts
+    return [trace for trace, hit in zip(traces, likely, strict=True) if (hit or len(trace) < 8) and trace in data]
+
+
 @pytest.mark.parametrize("party", [GUEST, *HOSTS])
 def test_no_site_holds_or_receives_another_partys_ids_features_or_labels(trained, party):
     sites, taps, data = trained
@@ -108,10 +117,9 @@ def test_no_site_holds_or_receives_another_partys_ids_features_or_labels(trained
     received = b"".join(tap.everything(party) for tap in taps.values() if party in tap.received)
     assert len(received) > 10_000
     for own in data[party]:  # the search does find what is there
-        assert sum(trace in home for trace in own.traces()) > own.features.size
+        assert len(found_in(home, own.traces())) > own.features.size
     for other in data.keys() - {party}:
-        leaked = [trace for table in data[other] for trace in table.traces() if trace in home or trace in received]
-        assert not leaked
+        assert not found_in(home + received, [trace for table in data[other] for trace in table.traces()])
 
 
 def test_the_coordinator_relays_between_hosts_and_cannot_read_it(trained):

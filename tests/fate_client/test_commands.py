@@ -244,7 +244,7 @@ def test_the_versions_name_fedflow(client, site):
         ("job log -j 1 -o out", "no job"),
         ("component output-data -j 1 -r guest -p 9999 -cpn lr -o out", "no job"),
         ("component get-summary -j 1 -r guest -p 9999 -cpn lr -o .", "no job"),
-        ("model get-predict-dsl --model-id m --model-version 4040404040 -o out", "no model"),
+        ("model get-predict-dsl --model-id m --model-version 40404040404040404040 -o out", "no model"),
     ],
 )
 def test_a_refusal_is_printed_and_never_saved_as_the_result(client, command, advice):

@@ -1,5 +1,6 @@
 """Kill every process of a site at once, in the middle of training or of an upload."""
 
+import json
 import os
 import shutil
 import socket
@@ -90,7 +91,9 @@ def change_boot_marker(site):
 def negate_losses(checkpoint):
     """An epoch that is computed again gives the same loss, so only a mark can tell it from one that was kept."""
     state = wire.decode(bytearray(checkpoint.read_bytes()))
-    checkpoint.write_bytes(b"".join(wire.encode({**state, "losses": [-loss for loss in state["losses"]]})))
+    (fit,) = json.loads(bytes(state["fits"]))
+    fit["points"] = [point | {"value": -point["value"]} for point in fit["points"]]
+    checkpoint.write_bytes(b"".join(wire.encode(state | {"fits": json.dumps([fit]).encode()})))
 
 
 @pytest.mark.parametrize(

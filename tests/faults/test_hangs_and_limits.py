@@ -27,13 +27,13 @@ def test_tasks_that_wait_for_each_other_are_reported_and_log_their_stacks(sites)
     assert at_guest["code"] == at_host["code"] == "deadlock"
     assert "guest 9999 waits for 'word' from host 10000" in at_guest["message"]
     for site in sites:
-        assert re.search(r'misbehave/__init__.py", line \d+ in run', site.task_log(job_id, "bad"))
+        assert re.search(r'misbehave.py", line \d+ in run', site.task_log(job_id, "bad"))
 
 
 def test_a_stalled_task_logs_its_stack_and_is_blamed_instead_of_the_one_that_waits(sites):
     job_id = sites[0].submit(*misbehaving_job({"act": "wait"}, {"act": "sleep"}))
     assert {(cause["code"], cause["party_id"]) for cause in causes(sites, job_id)} == {("stalled", 10000)}
-    assert re.search(r'misbehave/__init__.py", line \d+ in run', sites[1].task_log(job_id, "bad"))
+    assert re.search(r'misbehave.py", line \d+ in run', sites[1].task_log(job_id, "bad"))
 
 
 def test_a_task_over_its_memory_limit_is_ended_and_the_next_job_runs(sites):

@@ -31,4 +31,5 @@ def draw_batches(rows: int, batch_size: int, widest: int, seed: int, folds: int 
     batch_size = rows if batch_size == -1 else max(batch_size, minimum)
     # NumPy promises a fixed stream for a bit generator but not for `permutation`, and sites may differ in version.
     order = np.argsort(np.random.PCG64(seed).random_raw(rows), kind="stable")
-    return np.split(order, range(batch_size, rows - minimum + 1, batch_size))
+    # Sorted, so that the rounding of a batch's sums depends on its rows and not on the seed.
+    return [np.sort(batch) for batch in np.split(order, range(batch_size, rows - minimum + 1, batch_size))]

@@ -7,7 +7,7 @@ import sys
 if "fedflow.executors.fork_server" in sys.orig_argv:
     from fedflow.executors import task
 
-    def run(assignment, run=task.run):
+    def run(assignment, *rest, run=task.run):
         job_id, component, (role, party), attempt = assignment.key
         path = f"{os.environ['FEDFLOW_MODULE_WITNESS']}/{job_id}.{component}.{role}.{party}"
         file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -16,6 +16,6 @@ if "fedflow.executors.fork_server" in sys.orig_argv:
             os.write(file, f"{attempt}\n".encode())
         except BlockingIOError:
             os.write(file, b"overlap\n")
-        return run(assignment)
+        return run(assignment, *rest)
 
     task.run = run
