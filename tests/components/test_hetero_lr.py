@@ -342,7 +342,8 @@ def test_batches_cover_each_row_once_and_a_short_last_one_joins_the_one_before(r
     batches = draw_batches(rows, size, widest=20, seed=3)
     order = np.concatenate(batches).tolist()
     assert [len(batch) for batch in batches] == sizes
-    assert order != sorted(order) == list(range(rows))
+    assert sorted(order) == list(range(rows))
+    assert (order != sorted(order)) == (len(sizes) > 1)  # shuffled between batches, and in order within each
 
 
 @pytest.mark.parametrize(
