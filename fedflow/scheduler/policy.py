@@ -13,7 +13,7 @@ from fedflow.spec.job import Job
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Component
 from fedflow.spec.problems import Problem
-from fedflow.store import backlog
+from fedflow.store import queue
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
@@ -29,7 +29,7 @@ def check_settings(settings: Settings, modules: Mapping[str, Module]) -> None:
 
 def breaches(db: Database, settings: Settings, modules: Mapping[str, Module], job: Job) -> Iterator[Problem]:
     """The job need not be stored. This site must have its modules, and accept its parameters."""
-    if not job.coordinating and backlog.waiting_beside(db, job) >= settings.peer_queued_jobs:
+    if not job.coordinating and queue.waiting_beside(db, job) >= settings.peer_queued_jobs:
         yield Problem(
             message=f"peer_queued_jobs is {settings.peer_queued_jobs}, and that many jobs of party "
             f"{job.coordinator} are waiting",

@@ -91,5 +91,11 @@ def waiting_ahead(db: Database, job: Job, enough: int) -> int:
     return parked + db.count(ahead.where(*queueing))
 
 
+def waiting_beside(db: Database, job: Job) -> int:
+    """Its initiator's other jobs that have not started, whether they wait for slots, a table or an approval."""
+    waiting = JobRow.select(JobRow.id).where(JobRow.phase == "active", JobRow.state == State.WAITING.value)
+    return db.count(waiting.where(JobRow.coordinator == job.coordinator, JobRow.id != job.id))
+
+
 def _brief() -> Any:
     return JobRow.select(JobRow.id, JobRow.version, JobRow.lane, JobRow.place)
