@@ -1,6 +1,5 @@
 """The body of an attempt's process: run the module's function for this member, and say how it went."""
 
-import errno
 import faulthandler
 import logging
 import signal
@@ -10,7 +9,7 @@ from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.attempt import AttemptContext, Suspended
 from fedflow.runtime.context import load_function
 from fedflow.runtime.line import Pass
-from fedflow.spec.causes import SENTENCES, TaskError
+from fedflow.spec.causes import SENTENCES, TaskError, is_disk_full
 from fedflow.spec.job import Cost, Exit
 from fedflow.spec.module import Module
 
@@ -52,7 +51,7 @@ def _cost(context: AttemptContext, startup: float) -> Cost:
 def _explain(error: Exception) -> tuple[str, str]:
     if isinstance(error, TaskError):
         return error.code if error.code in SENTENCES else "module_error", str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return "disk_full", "the disk is full"
     if isinstance(error, MemoryError):
         return "out_of_memory", "the task ran out of memory"

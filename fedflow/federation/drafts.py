@@ -2,7 +2,6 @@
 
 # ruff: noqa: PTH102, PTH105, PTH108, PTH116, PTH120, PTH123 - see Mailboxes.path
 
-import errno
 import os
 import threading
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from contextlib import suppress
 from typing import IO
 
 from fedflow.federation import seal
-from fedflow.spec.causes import TaskError
+from fedflow.spec.causes import TaskError, is_disk_full
 
 _BUFFER = 4096  # given, so that opening does not ask the system for one
 _SLOW_TO_FREE = 4 * 2**20
@@ -59,7 +58,7 @@ class Draft:
             raise TaskError("bad_message", str(error)) from error
         except OSError as error:
             self.discard()
-            code = "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "crashed"
+            code = "disk_full" if is_disk_full(error) else "crashed"
             raise TaskError(code, f"a message could not be stored: {error.strerror}") from error
         return True
 

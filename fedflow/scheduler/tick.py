@@ -1,6 +1,5 @@
 """One turn of the scheduler: read, decide, store, act."""
 
-import errno
 import logging
 import time
 from collections import defaultdict
@@ -20,7 +19,7 @@ from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tally import Tally
 from fedflow.scheduler.waiting import Waiting
-from fedflow.spec.causes import TaskError
+from fedflow.spec.causes import TaskError, is_disk_full
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
 from fedflow.spec.job import APPROVAL, HELD, Attempt, Exit, Job, Traffic
@@ -196,7 +195,7 @@ class Scheduler:
         except TaskError as error:
             self._unlaunched[key] = Exit(error.code, error.detail)
         except OSError as error:
-            code = "disk_full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "crashed"
+            code = "disk_full" if is_disk_full(error) else "crashed"
             self._unlaunched[key] = Exit(code, f"the task could not be started: {error.strerror}")
         except Unavailable as error:
             self._unlaunched[key] = Exit("lost", f"the task could not be started: {error}")

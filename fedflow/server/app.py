@@ -1,6 +1,5 @@
 """The WSGI app that serves people: the HTTP faces, behind one guard and one mapping of errors."""
 
-import errno
 import logging
 
 from flask import Flask, Response, request
@@ -17,6 +16,7 @@ from fedflow.services.arguments import TooLarge
 from fedflow.services.rates import TooOften
 from fedflow.services.site import Site
 from fedflow.services.throttle import Throttle
+from fedflow.spec.causes import is_disk_full
 from fedflow.spec.errors import FedflowError, Invalid, NotFound, Unauthorized
 from fedflow.spec.people import SITE, STRANGER
 
@@ -94,7 +94,7 @@ def _named(error: Exception) -> FedflowError:
             return TooLarge("The form has too many fields, or one that is too long.")
         case HTTPException():
             return Invalid(f"The request could not be read. {error.description}")
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+        case OSError() if is_disk_full(error):
             return DiskFull("The site's disk is full. Free some space there, then try again.")
     log.error("%s %r failed", request.method, request.path, exc_info=error)
     return FedflowError("The site met an unexpected error. Its log has the details.")

@@ -5,6 +5,7 @@ names and values, so they stay at the site where the failure happened. The excep
 rejection, which an owner writes for the initiator.
 """
 
+import errno
 from dataclasses import dataclass
 
 from fedflow.spec.members import Role
@@ -110,3 +111,7 @@ class TaskError(Exception):
 
     def __str__(self) -> str:
         return self.detail or SENTENCES.get(self.code, _UNKNOWN)[0]
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
