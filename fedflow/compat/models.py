@@ -22,7 +22,6 @@ from fedflow.spec.findings import unknown
 from fedflow.spec.ids import JOB_ID
 from fedflow.spec.job import Job
 from fedflow.spec.members import Member, Role
-from fedflow.spec.module import Parameters
 from fedflow.spec.plan import Json, Plan
 from fedflow.store import jobs, labels
 
@@ -159,7 +158,7 @@ def predict_conf(site: Site, held: model_shares.Held) -> Json:
     """A template, in which each member's tables are left to be filled in."""
     plan, own = held.job.plan, dict[str, Any]()
     modules = {name: site.modules.get(body["module"]) for name, body in _whole_dsl(site, held)["components"].items()}
-    readers = {n: m for n, m in modules.items() if m and m.parameters.source_table is not Parameters.source_table}
+    readers = {n: m for n, m in modules.items() if m and m.reads_table}
     for number, (name, module) in enumerate(readers.items()):
         table = {"name": f"name_to_be_filled_{number}", "namespace": f"namespace_to_be_filled_{number}"}
         for role, parties in _roles(plan).items():

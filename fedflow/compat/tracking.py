@@ -27,8 +27,6 @@ _PREVIEW_ROWS = 100
 _LINEAR = ("HeteroLR", "HomoLR", "HeteroLinR", "HeteroPoisson", "HeteroSSHELR", "HeteroSSHELinR")
 _DETAIL = re.compile(rb',"\{""[^{}\n]*\}"(?=,[^,\n]*$)', re.MULTILINE)  # the last cell but one
 
-_LINEAR_MODULES = ("HeteroLR", "HomoLR", "HeteroLinR", "HeteroPoisson", "HeteroSSHELR", "HeteroSSHELinR")
-
 
 class WholeJob(Arguments):
     job_id: str

@@ -1,6 +1,5 @@
 """Upload or download a table and record that as a finished job, for clients that wait on a job's id."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -19,8 +18,6 @@ from fedflow.spec.plan import Component, Json, Part, Plan
 from fedflow.spec.states import State
 from fedflow.store import history, job_folders, jobs, sources, tables
 
-log = logging.getLogger(__name__)
-
 _MEMBER = Member("local", 0)
 _UPLOAD, _DOWNLOAD = "Upload", "Download"
 
@@ -35,7 +32,7 @@ def upload(
     with converted(site, table, source, options) as uploaded, site.db.writing():
         tables.add(site.db, uploaded.version, replace=drop)
         job = _record(site, documents, started)
-    _write_folder(site, job, documents)
+    job_folders.write_if_possible(site.db, site.home, job, documents)
     return job, uploaded
 
 
@@ -61,7 +58,7 @@ def download(site: Site, table: TableName, output_path: str) -> tuple[Job, Path]
     documents = _documents(_DOWNLOAD, {**table._asdict(), "output_path": str(target)})
     with site.db.writing():
         job = _record(site, documents, started)
-    _write_folder(site, job, documents)
+    job_folders.write_if_possible(site.db, site.home, job, documents)
     return job, target
 
 
@@ -91,13 +88,6 @@ def _record(site: Site, documents: Documents, started: float) -> Job:
     job = _finished(jobs.new_id(site.db, started), documents.plan, started, max(started, time.time()))
     jobs.insert(site.db, job, documents)
     return job
-
-
-def _write_folder(site: Site, job: Job, documents: Documents) -> None:
-    try:
-        job_folders.write(site.db, site.home, job, documents)
-    except OSError as error:  # the work is done, and nothing reads the folder
-        log.warning("The folder of job %s could not be written: %s", job.id, error)
 
 
 def _documents(module: str, parameters: Json) -> Documents:

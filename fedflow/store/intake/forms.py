@@ -35,9 +35,7 @@ def read_form(source: Path, options: Options, check_size: SizeCheck) -> Rows | N
         lines = partial(filled_lines, source, encoding)
         form = find_form(lines(), options)
     if form is None:
-        options.refuse("a dense text file", "with_label", "value_delimiter")
         return None
-    options.refuse("a text file", "sheet")
 
     def records() -> Iterator[tuple[int, list[str], dict[str, str]]]:
         return ((line.number, *_record(line, form)) for line in islice(lines(), form.skipped, None))
