@@ -1,6 +1,5 @@
 """List and read the checkpoints that a training job kept at this site."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +10,10 @@ from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show
-from fedflow.spec.ids import JOB_ID, LABEL
 from fedflow.spec.job import Job
 from fedflow.spec.members import Role
 from fedflow.spec.plan import Json
-from fedflow.store import deployments, jobs, model_tags
+from fedflow.store import jobs
 
 STEP_NAME = "step_name"  # what FATE's modules call every one of their checkpoints
 
@@ -29,13 +27,8 @@ class Checkpoint:
 
 def training_job(site: Site, version: str, model_id: str | None = None) -> Job:
     """In whatever state: a job that failed or was stopped has checkpoints too."""
-    if re.fullmatch(LABEL, version) and (tag := model_tags.find(site.db, version)):
-        job_id = tag.job_id
-    elif re.fullmatch(JOB_ID, version) and (deployment := deployments.find(site.db, version)):
-        job_id = deployment.job_id
-    else:
-        job_id = references.resolve(site, version)
-    job = jobs.get(site.db, job_id)
+    untagged, deployment = references.model_version(site, version)
+    job = jobs.get(site.db, deployment.job_id if deployment else references.resolve(site, untagged))
     if model_id and model_id != job.plan.model_id:
         raise NotFound(f"Version {version} belongs to the model_id {job.plan.model_id}, not {show(model_id)}.")
     return job

@@ -1,6 +1,5 @@
 """What this site holds of trained models, whoever initiated their jobs."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +9,11 @@ from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import show
-from fedflow.spec.ids import JOB_ID, LABEL
 from fedflow.spec.job import Attempt, Job
 from fedflow.spec.members import Member
 from fedflow.spec.results import Grid
 from fedflow.spec.states import State
-from fedflow.store import deployments, jobs, model_tags
+from fedflow.store import deployments, jobs
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,7 @@ class Piece:
 
 def get(site: Site, version: str, model_id: str | None = None) -> Held:
     """`version` is a model tag, a deployed version, or anything that stands for a training job."""
-    if re.fullmatch(LABEL, version) and (tag := model_tags.find(site.db, version)):
-        version = tag.version
-    deployment = deployments.find(site.db, version) if re.fullmatch(JOB_ID, version) else None
+    version, deployment = references.model_version(site, version)
     try:
         job = jobs.get(site.db, deployment.job_id if deployment else references.resolve(site, version))
     except NotFound:

@@ -14,7 +14,7 @@ from fedflow.services import references
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound, Remark
-from fedflow.spec.ids import JOB_ID, LABEL
+from fedflow.spec.ids import JOB_ID
 from fedflow.spec.plan import Json
 from fedflow.spec.states import State
 from fedflow.store import deployments, jobs, model_tags
@@ -28,11 +28,9 @@ class Model:
 
 def find(site: Site, model_id: str | None, version: str, path: str = "model_version") -> Model | None:
     """The model of a deployment's version, of a training job's id, or of a model tag."""
-    if re.fullmatch(LABEL, version) and (tag := model_tags.find(site.db, version)):
-        version = tag.version
+    version, deployment = references.model_version(site, version)
     if not (version.isascii() and version.isdigit()):
         return None
-    deployment = deployments.find(site.db, version)
     job_id = deployment.job_id if deployment else version
     job = jobs.find(site.db, job_id)
     if job is None:

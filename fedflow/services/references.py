@@ -1,4 +1,4 @@
-"""Find the jobs that a user means: by name, by id or a unique start or end of one, by state, tag or sweep."""
+"""Find the jobs that a user means: by name, by id or a unique start or end of one, by state, tag, sweep or model."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -10,7 +10,7 @@ from fedflow.spec.findings import show
 from fedflow.spec.ids import JOB_ID, LABEL
 from fedflow.spec.states import State
 from fedflow.spec.sweep import Sweep
-from fedflow.store import history, labels, sweeps
+from fedflow.store import deployments, history, labels, model_tags, sweeps
 
 _SHOWN = 3
 
@@ -33,6 +33,13 @@ def resolve(site: Site, reference: str) -> str:
     elif re.fullmatch(LABEL, reference) and (job_id := labels.named(site.db, reference)):
         return job_id
     raise NotFound(f"There is no job {show(reference)} at this site.")
+
+
+def model_version(site: Site, reference: str) -> tuple[str, deployments.Deployment | None]:
+    """The version that a model tag points at, or else the reference itself; and its deployment, if it is one."""
+    tag = model_tags.find(site.db, reference) if re.fullmatch(LABEL, reference) else None
+    version = tag.version if tag else reference
+    return version, deployments.find(site.db, version) if re.fullmatch(JOB_ID, version) else None
 
 
 def sweep(site: Site, reference: str) -> Sweep:
