@@ -7,8 +7,8 @@ import click
 
 from fedflow.cli import screen
 from fedflow.cli.command import Command, Json, answer, connect, narrate
-from fedflow.cli.tables import split_name
 from fedflow.spec.errors import Invalid
+from fedflow.spec.ids import split_table_name
 
 
 @click.command(cls=Command)
@@ -21,7 +21,7 @@ def delete(name: str, yes: bool, dry_run: bool) -> None:
     It first shows what will go, and asks. Jobs that draw on the table are stopped, and its grants are revoked. Models
     that were trained on it are listed, and stay.
     """
-    client, path = connect(), ("tables", *split_name(name))
+    client, path = connect(), ("tables", *split_table_name(name))
     planned = client.get(*path, "erasure")
     if dry_run:
         answer(planned, _describe(planned))

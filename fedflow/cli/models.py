@@ -6,12 +6,8 @@ import click
 
 from fedflow.cli import files, screen
 from fedflow.cli.command import Group, Json, answer, connect, in_options
-from fedflow.cli.tables import DESTINATION, force_option
+from fedflow.cli.tables import force_option, output_option, report_saved
 from fedflow.spec.errors import Invalid
-
-output_option = click.option(
-    "-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output."
-)
 
 
 @click.group(cls=Group)
@@ -150,8 +146,7 @@ def _save(source: tuple[str, str], query: Json, path: Path, force: bool) -> None
         except Invalid as error:
             error.message = in_options(error.message)
             raise
-    if path != files.STANDARD_STREAM:
-        answer({"path": str(path.resolve()), "bytes": path.stat().st_size}, f"Saved {path}")
+    report_saved(path)
 
 
 def _member(member: Json) -> str:

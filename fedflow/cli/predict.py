@@ -9,6 +9,7 @@ import click
 from fedflow.cli import files, screen, tables
 from fedflow.cli.command import Command, Interrupted, Json, answer, connect, in_options, spelled
 from fedflow.spec.errors import Invalid, NotFound
+from fedflow.spec.ids import split_table_name
 
 if TYPE_CHECKING:
     from fedflow.rest import Rest
@@ -117,7 +118,7 @@ def _own(client: "Rest", table: str, id_column: str | None) -> str:
     if re.match(r"[0-9]+=", table):
         raise Invalid(f"Give your own table or file first, without a party, and then {table}.")
     try:
-        client.get("tables", *tables.split_name(table))
+        client.get("tables", *split_table_name(table))
     except (Invalid, NotFound):
         raise NotFound(f"{table} is neither a file nor a table at this site.") from None
     if id_column is not None:

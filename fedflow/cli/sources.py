@@ -9,8 +9,8 @@ import click
 
 from fedflow.cli import screen
 from fedflow.cli.command import Command, answer, connect, in_options
-from fedflow.cli.tables import split_name
 from fedflow.spec.errors import Conflict, Invalid
+from fedflow.spec.ids import split_table_name
 
 
 @click.command("sources", cls=Command)
@@ -33,7 +33,7 @@ def query(source: str, sql: str, table: str, **options: Any) -> None:
 
     SOURCE is one of `fedflow table sources`. SQL is one SELECT statement; `-` reads it from standard input.
     """
-    namespace, name = split_name(table)
+    namespace, name = split_table_name(table)
     text = io.BytesIO(sys.stdin.buffer.read() if sql == "-" else os.fsencode(sql))
     try:
         stored = connect().upload("sources", source, "tables", namespace, name, file=text, **options)

@@ -9,11 +9,15 @@ from fedflow.cli import files, screen
 from fedflow.cli.command import Command, Group, Json, answer, connect, in_options, narrate, wants_json
 from fedflow.cli.sending import sending
 from fedflow.spec.errors import Conflict, Invalid
+from fedflow.spec.ids import split_table_name
 
 if TYPE_CHECKING:
     from fedflow.rest import Rest
 
 DESTINATION = click.Path(path_type=Path, allow_dash=True, readable=False)
+output_option = click.option(
+    "-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output."
+)
 force_option = click.option("--force", is_flag=True, help="Replace the file if it exists.")
 format_option = click.option(
     "--format", "kind", type=click.Choice(["csv", "parquet"]), help="By default CSV, unless FILE ends in `.parquet`."
@@ -52,7 +56,7 @@ def upload(paths: tuple[Path, ...], name: str | None, **options: Any) -> None:
     """
     if name is not None and len(paths) > 1:
         raise Invalid("--table names one table. Upload the files one by one, or call each NAMESPACE.NAME.csv.")
-    names = [split_name(name)] if name is not None else [_named_after(path) for path in paths]
+    names = [split_table_name(name)] if name is not None else [_named_after(path) for path in paths]
     if len(set(names)) < len(names):
         raise Invalid("Two of these files would become the same table. Rename one, or upload it with --table.")
     if options["delimiter"] == r"\t":
@@ -83,7 +87,7 @@ def list_tables() -> None:
 @offset_option
 def show(name: str, limit: int, offset: int) -> None:
     """Show a table's columns and first rows."""
-    client, path = connect(), ("tables", *split_name(name))
+    client, path = connect(), ("tables", *split_table_name(name))
     found, page = client.get(*path), client.get(*path, "rows", limit=limit, offset=offset)
     types = [column["type"] for column in found["columns"]]
     answer({**found, "page": page}, preview(page, types))
@@ -91,7 +95,7 @@ def show(name: str, limit: int, offset: int) -> None:
 
 @table.command()
 @click.argument("name", metavar="NAMESPACE.NAME")
-@click.option("-o", "--output", "path", type=DESTINATION, metavar="FILE", help="Where to; `-` is standard output.")
+@output_option
 @format_option
 @force_option
 def download(name: str, path: Path | None, kind: str | None, force: bool) -> None:
@@ -99,7 +103,7 @@ def download(name: str, path: Path | None, kind: str | None, force: bool) -> Non
 
     The file is `NAMESPACE.NAME.csv` or `NAMESPACE.NAME.parquet` by default.
     """
-    save(connect(), ("tables", *split_name(name)), {}, path or Path(f"{name}.{kind or 'csv'}"), force, kind)
+    save(connect(), ("tables", *split_table_name(name)), {}, path or Path(f"{name}.{kind or 'csv'}"), force, kind)
 
 
 def format_of(path: Path, kind: str | None) -> str | None:
@@ -116,6 +120,10 @@ def save(
     kind = format_of(path, kind)
     with files.writing(path, force) as file:
         client.download(*source, "download", file=file, format=kind, **query)
+    report_saved(path)
+
+
+def report_saved(path: Path) -> None:
     if path != files.STANDARD_STREAM:
         answer({"path": str(path.resolve()), "bytes": path.stat().st_size}, f"Saved {path}")
 
@@ -143,16 +151,9 @@ def _name(table: Json) -> str:
     return f"{table['namespace']}.{table['name']}"
 
 
-def split_name(text: str) -> tuple[str, str]:
-    namespace, _, name = text.partition(".")
-    if not (namespace and name):
-        raise Invalid(f"{text!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
-    return namespace, name
-
-
 def _named_after(path: Path) -> tuple[str, str]:
     path.stat()  # a file that is missing is the first thing to say
     stem = (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
     if "." not in stem.strip("."):
         raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")
-    return split_name(stem)
+    return split_table_name(stem)

@@ -14,6 +14,7 @@ from fedflow.client.job import Job
 from fedflow.home import DEFAULT_HOME, Home
 from fedflow.rest import Rest
 from fedflow.spec.errors import Invalid
+from fedflow.spec.ids import split_table_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -63,7 +64,7 @@ class Client:
         """
         from fedflow.client import uploading
 
-        namespace, name = _split(table)
+        namespace, name = split_table_name(table)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "rows.parquet")
             options = uploading.write_parquet(frame, id_column, path)
@@ -76,7 +77,7 @@ class Client:
         """The uploaded table `namespace.name`, with its types."""
         from fedflow.client import frames
 
-        return frames.download(self._rest, "tables", *_split(table))
+        return frames.download(self._rest, "tables", *split_table_name(table))
 
     def submit(
         self,
@@ -167,10 +168,3 @@ class Client:
         from fedflow.client import frames
 
         return frames.leaderboard(self._rest, sweep)
-
-
-def _split(table: str) -> tuple[str, str]:
-    namespace, _, name = table.partition(".")
-    if not (namespace and name):
-        raise Invalid(f"{table!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
-    return namespace, name

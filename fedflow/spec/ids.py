@@ -3,6 +3,8 @@
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
+from fedflow.spec.errors import Invalid
+
 JOB_ID = r"^[0-9]{20,25}$"
 MAX_NAME = 100
 NAME = rf"^[A-Za-z0-9_][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}$"  # components, outputs and kinds of message
@@ -41,3 +43,10 @@ def table_name_problem(text: str) -> str | None:
     if text in (".", ".."):
         return "must not be . or .., which no URL can name"
     return None
+
+
+def split_table_name(text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition(".")
+    if not (namespace and name):
+        raise Invalid(f"{text!r} is not a table's name. Write it as NAMESPACE.NAME, such as experiment.customers.")
+    return namespace, name
