@@ -1,13 +1,14 @@
-"""Finds the features that parameters list by name or position, and checks that some party has each one.
+"""Finds the features that parameters list by name or position, in the table's order.
 
-A member sees only its own list, and cannot tell whether others share it. So every host always sends the guest
-one message: a hash of its list, and which entries it has. The guest joins the answers that have the same hash.
-It learns which columns a host has among those of a list that it knows or can guess. Hosts wait for nothing.
+`choose_columns` checks that some party has each one. A member sees only its own list, and cannot tell whether others
+share it. So every host always sends the guest one message: a hash of its list, and which entries it has. The guest
+joins the answers that have the same hash. It learns which columns a host has among those of a list that it knows or
+can guess. Hosts wait for nothing.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from fedflow.runtime.context import Context
@@ -17,7 +18,7 @@ Lists = Mapping[str, Iterable[str | int] | Literal[-1] | None]
 
 
 def choose_columns(context: Context, features: Sequence[str], lists: Lists) -> list[str]:
-    """The features in any of the lists, in the table's order.
+    """The features in any of the lists.
 
     Each list is keyed by its parameter's name, and holds names or positions; -1 stands for every feature.
     Every member must call this once, with no lists if it has nothing to choose. The module declares NAMES_FOUND.
@@ -27,6 +28,21 @@ def choose_columns(context: Context, features: Sequence[str], lists: Lists) -> l
     _check_some_party_has(context, listed, own)
     everything = -1 in lists.values()
     return [name for index, name in enumerate(features) if everything or index in listed or name in listed]
+
+
+def present_columns(
+    context: Context,
+    features: Sequence[str],
+    purpose: str,
+    indexes: Collection[int] | Literal[-1],
+    names: Collection[str],
+) -> list[str]:
+    """For modules where FATE passes over an absent feature: it is only logged, and nothing is sent."""
+    if indexes == -1:
+        return list(features)
+    if absent := [*(index for index in indexes if index >= len(features)), *sorted(set(names) - set(features))]:
+        context.log.warning("This party lacks some of the features listed %s: %s", purpose, absent)
+    return [name for index, name in enumerate(features) if index in indexes or name in names]
 
 
 def _check_some_party_has(context: Context, listed: Mapping[str | int, str], own: set[str | int]) -> None:

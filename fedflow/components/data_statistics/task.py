@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedflow.components.columns.present import present_columns
+from fedflow.components.columns.choice import present_columns
 from fedflow.components.data_statistics import DataStatisticsParameters
 from fedflow.components.training.matrix import Floats
 from fedflow.runtime.context import Context

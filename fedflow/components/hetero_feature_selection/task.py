@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedflow.components.columns.present import present_columns
+from fedflow.components.columns.choice import present_columns
 from fedflow.components.hetero_feature_selection.evidence import Evidence, commonest_count
 from fedflow.components.hetero_feature_selection.federated import Verdict, ask_guest, judge
 from fedflow.components.hetero_feature_selection.parameters import SelectionParameters
