@@ -9,12 +9,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from fedflow.spec.conf import Block, Roster, merge, read_blocks
-from fedflow.spec.dsl import Node
 from fedflow.spec.findings import Findings, nearest, show
 from fedflow.spec.members import Member
-from fedflow.spec.module import Module, Parameters, Usage
+from fedflow.spec.module import Module, Parameters
 from fedflow.spec.plan import Json, Part
+from fedflow.spec.upstream import Upstream
 from fedflow.spec.validation import Problem, Steps, follow, validate
+from fedflow.spec.wiring import Node
 
 _SECTION = "conf.component_parameters"
 
@@ -48,8 +49,10 @@ def read_parts(
     blocks: Sequence[Block],
     inherited: Mapping[Member, Json],
     roster: Roster,
+    upstream: Upstream,
     found: Findings,
 ) -> tuple[Part, ...]:
+    """Also adds the component to `upstream`."""
     readings = {
         member: _read(module, merge([inherited.get(member, {}), *(b.values for b in blocks if member in b.members)]))
         for member in roster.indexes
@@ -60,16 +63,11 @@ def read_parts(
     check.unused_blocks()
     check.agreement()
     if roster.whole and check.roles():
-        check.review()
-    return tuple(Part(member=member, run=r.run, parameters=r.values) for member, r in readings.items())
-
-
-def gives_weights(node: Node, module: Module, parts: Sequence[Part]) -> bool:
-    """Whether the guest's output of a component has sample weights."""
-    own = next((part.parameters or {} for part in parts if part.run and part.member.role == "guest"), None)
-    parsed = None if own is None else _read(module, own).parsed
-    said = parsed.weighs() if parsed else None
-    return node.weighted and not module.scores if said is None else said
+        check.review(upstream)
+    parts = tuple(Part(member=member, run=r.run, parameters=r.values) for member, r in readings.items())
+    guest = next((r.parsed for member, r in readings.items() if r.run and member.role == "guest"), None)
+    upstream.add(node, module, parts, guest)
+    return parts
 
 
 def _read(module: Module, values: Json) -> _Reading:
@@ -145,16 +143,12 @@ class _Check:
                 self.found.fault(self._place(("need_run",), skipped), f"{name} cannot run without the {role}")
         return not lacking
 
-    def review(self) -> None:
+    def review(self, upstream: Upstream) -> None:
         runners = self._runners
         is_readable = len(runners) == sum(reading.run for reading in self.readings.values())
         if self.module.review is None or not (runners and is_readable and self.node.wired):
             return
-        node = self.node
-        consulted = frozenset(node.consults.values())
-        has_model = node.model is not None
-        usage = Usage(runners, frozenset(node.inputs), has_model, consulted, node.unconsulted, node.weighted)
-        review = self.module.review(usage)
+        review = self.module.review(upstream.usage(self.node, runners))
         for remarks, report in ((review.faults, self.found.fault), (review.notes, self.found.note)):
             for remark in remarks:
                 if not remark.path:

@@ -1,25 +1,27 @@
 """Turns a submitted conf and DSL into a plan, or into the list of everything that is wrong with them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydantic_core import to_json
 
 from fedflow.spec import limits
 from fedflow.spec.conditions import why_unreadable
 from fedflow.spec.conf import KEYS, Block, Roster, check_version, read_initiator, read_roster
-from fedflow.spec.dsl import Node, read_dsl, unconsulted
+from fedflow.spec.dsl import read_dsl
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.findings import Findings, show
 from fedflow.spec.job_parameters import Inheritance, JobParameters, read_job_parameters
 from fedflow.spec.module import Module
 from fedflow.spec.on_success import read_on_success
-from fedflow.spec.parts import blocks_by_component, gives_weights, read_parts
+from fedflow.spec.parts import blocks_by_component, read_parts
 from fedflow.spec.plan import Component, Json, Part, Plan, Policy
 from fedflow.spec.policies import read_policy
 from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
+from fedflow.spec.upstream import Upstream
 from fedflow.spec.variants import with_variants
 from fedflow.spec.views import conf_for_member, conf_for_party
+from fedflow.spec.wiring import Node
 
 __all__ = [
     "Planned",
@@ -75,21 +77,14 @@ def plan_job(
 
     blocks = blocks_by_component(document, [node.name for node in nodes], roster, found)
     _refuse_excess(roster, blocks, trained_plan, found)
-    readable, idle, weighing = [], set[str](), set[str]()
+    readable, upstream = [], Upstream(nodes)
     for node in nodes:
         if module := node.module:
             given = bool(blocks[node.name])
             inherited = inherited_parameters(trained_plan, node.name, module, configured=given) if trained_plan else {}
             if inherited and module.reads_table:
                 found.note(node.path, "it is given no table, so it reads the held-out table of the training job")
-            made = {source: maker for source, maker in node.consults.items() if source.component not in idle}
-            weighted = any(s.component in weighing for s in node.inputs.get("train_data", node.inputs.get("data", ())))
-            running = replace(node, consults=made, unconsulted=unconsulted(node, nodes, idle), weighted=weighted)
-            parts = read_parts(running, module, blocks[node.name], inherited, roster, found)
-            if gives_weights(running, module, parts):
-                weighing.add(node.name)
-            if parts and not any(part.run for part in parts) and node.model is None:
-                idle.add(node.name)  # it leaves no model to consult
+            parts = read_parts(node, module, blocks[node.name], inherited, roster, upstream, found)
             readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))
     if found.faults or initiator is None or not isinstance(graph, dict):
         raise found.refuse("The job")

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fedflow.spec.dsl import TRAINED_PREFIX, read_dsl
+from fedflow.spec.dsl import read_dsl
 from fedflow.spec.findings import Findings, unknown
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
 from fedflow.spec.plan import MODEL_LOADER, Component, Json, Plan, Source
+from fedflow.spec.wiring import TRAINED_PREFIX
 
 
 @dataclass(frozen=True)

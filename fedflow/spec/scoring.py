@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fedflow.spec.conf import Roster
-from fedflow.spec.dsl import Node, read_dsl
+from fedflow.spec.dsl import read_dsl
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import Findings, unknown
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module, TableName
 from fedflow.spec.plan import Json, Plan
+from fedflow.spec.wiring import Node
 
 
 @dataclass(frozen=True)
