@@ -22,6 +22,7 @@ from fedflow.store import deployments, jobs, model_tags
 
 @dataclass(frozen=True)
 class Model:
+    version: str  # never a tag
     trained: planning.Trained
     dsl: Json | None  # None: the version is the training job's own
 
@@ -47,9 +48,15 @@ def find(site: Site, model_id: str | None, version: str, path: str = "model_vers
     if problem:
         raise Invalid("That model cannot be used.", [Remark(path, problem)])
     documents = jobs.documents(site.db, job.id)
-    return Model(
-        planning.Trained(job.id, documents.conf, documents.dsl, job.plan), deployment.dsl if deployment else None
-    )
+    trained = planning.Trained(job.id, documents.conf, documents.dsl, job.plan)
+    return Model(version, trained, deployment.dsl if deployment else None)
+
+
+def find_by_reference(site: Site, reference: str, path: str = "model_version") -> Model | None:
+    """Like `find`, but also by anything else that stands for the training job, such as its name."""
+    with suppress(NotFound):
+        return find(site, None, reference, path) or find(site, None, references.resolve(site, reference), path)
+    return None
 
 
 def deploy(
@@ -86,13 +93,8 @@ def undeploy(site: Site, version: str) -> deployments.Deployment:
 def move_tag(site: Site, name: str, version: str) -> model_tags.ModelTag:
     """`version` may be another tag, whose version is then taken, or else anything that stands for a job."""
     with site.db.writing():
-        if (model := find(site, None, version)) is None:
-            with suppress(NotFound):
-                version = references.resolve(site, version)
-                model = find(site, None, version)
-        if model is None:
+        if (model := find_by_reference(site, version)) is None:
             raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
-        other = model_tags.find(site.db, version)
-        tag = model_tags.ModelTag(name, other.version if other else version, model.trained.job_id, time.time())
+        tag = model_tags.ModelTag(name, model.version, model.trained.job_id, time.time())
         model_tags.put(site.db, tag)
     return tag

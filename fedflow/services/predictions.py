@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from fedflow.scheduler.assign import find_output
-from fedflow.services import jobs, models, references, tables
+from fedflow.services import jobs, models, tables
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.errors import Conflict, Invalid, NotFound
@@ -47,7 +47,8 @@ def submit(
     site: Site, reference: str, own: TableName, others: Mapping[int, TableName], component: str | None
 ) -> jobs.Submitted:
     """`reference` is a model tag, a deployed version, or anything that stands for the training job."""
-    model = _model(site, reference)
+    if (model := models.find_by_reference(site, reference, "model")) is None:
+        raise NotFound(f"There is no model {show(reference)}. Give a training job, a deployed version or a model tag.")
     trained = model.trained
     dsl = model.dsl or planning.predict_dsl(trained, site.modules, None)
     scoring = read_scoring(dsl, trained.plan, site.modules, component)
@@ -119,15 +120,3 @@ def _trail(job: Job, scoring: Scoring) -> Iterator[tuple[Output, str]]:
 def _require_local(site: Site, scoring: Scoring) -> None:
     if site.settings.party_id not in (None, scoring.member.party):
         raise Invalid(f"This model gives its scores to {scoring.member}, and they stay at that party's site.")
-
-
-def _model(site: Site, reference: str) -> models.Model:
-    try:
-        model = models.find(site, None, reference, "model") or models.find(
-            site, None, references.resolve(site, reference), "model"
-        )
-    except NotFound:
-        model = None
-    if model is None:
-        raise NotFound(f"There is no model {show(reference)}. Give a training job, a deployed version or a model tag.")
-    return model
