@@ -38,7 +38,7 @@ def main() -> None:
             keeper.in_child(partial(keeper.keep, assignment, discover(folder).modules.get(assignment.module)))
 
 
-def _warm_up(plugin_folder: str | None = None) -> None:
+def _warm_up(plugin_folder: str | None) -> None:
     """Do once what every task would otherwise do at its start."""
     spare_pandas()
     discover(plugin_folder)
@@ -56,7 +56,7 @@ def _warm_up(plugin_folder: str | None = None) -> None:
 
 
 @cache
-def _load(name: str, plugin_folder: str | None = None) -> None:
+def _load(name: str, plugin_folder: str | None) -> None:
     """Only fedflow's own code: a plug-in's libraries may start threads, or be slow enough to hold up every task."""
     with suppress(Exception, SystemExit):  # the task meets the same fault, and reports it in its own log
         module = discover(plugin_folder).modules[name]

@@ -23,9 +23,9 @@ from fedflow.store import audit, backup_file, settings, snapshot
 from fedflow.store.backup_contents import Contents, files_under
 from fedflow.store.backup_file import Manifest, Writer
 from fedflow.store.database import Database
+from fedflow.store.sources import SQLITE
 
 _ROUNDS = 20
-_SQLITE = "sqlite:///"
 _COPIED = ("plugin_folder", "tls_certificate", "tls_key", "ray_token_file")
 _SITES_OWN = ("run", "keys", "ledgers", "tables", "models", "jobs", "logs", "fedflow.toml")
 
@@ -140,8 +140,8 @@ def _portable_settings(home: Home) -> bytes:
     for name in values.keys() & {*_COPIED, "download_folder"}:
         values[name] = _relative(home, values[name]) or values[name]
     if isinstance(sources := values.get("sources"), dict):
-        files = {name: url.removeprefix(_SQLITE) for name, url in sources.items() if url.startswith(_SQLITE)}
-        values["sources"] = sources | {name: _SQLITE + (_relative(home, path) or path) for name, path in files.items()}
+        files = {name: url.removeprefix(SQLITE) for name, url in sources.items() if url.startswith(SQLITE)}
+        values["sources"] = sources | {name: SQLITE + (_relative(home, path) or path) for name, path in files.items()}
     if values != written:
         text = "".join(f"{name} = {settings.as_toml(value)}\n" for name, value in values.items())
     return text.encode()

@@ -18,7 +18,7 @@ from fedflow.store import mysql
 from fedflow.store.settings import Settings
 
 Row = Sequence[object]
-_SQLITE = "sqlite:///"
+SQLITE = "sqlite:///"
 _LONGEST_VALUE = 2**20
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _SELECT = re.compile(r"(?is)(?:[\s(]|--\s[^\n]*\n|/\*.*?\*/)*+(select|with)\b")
@@ -31,7 +31,7 @@ def rows(home: Home, settings: Settings, source: str, query: str) -> Generator[R
     if not _SELECT.match(query):
         raise Invalid("A query may only read: it must be one statement that starts with SELECT or WITH.")
     url, deadline = settings.sources[source], time.monotonic() + settings.query_seconds
-    if url.startswith(_SQLITE):
+    if url.startswith(SQLITE):
         found = _from_sqlite(_sqlite_file(home, settings, source), query, deadline)
     else:
         found = _from_mysql(_mysql_account(settings, source), source, query, settings.query_seconds)
@@ -56,7 +56,7 @@ def rows(home: Home, settings: Settings, source: str, query: str) -> Generator[R
 def sqlite_files(home: Home, settings: Settings) -> list[Path]:
     """Of the sources, and of a site's database that `database_url` places."""
     urls = [settings.database_url or "", *settings.sources.values()]
-    return [home.root / url.removeprefix(_SQLITE) for url in urls if url.startswith(_SQLITE)]
+    return [home.root / url.removeprefix(SQLITE) for url in urls if url.startswith(SQLITE)]
 
 
 def _own_database(source: str) -> Invalid:
@@ -64,10 +64,10 @@ def _own_database(source: str) -> Invalid:
 
 
 def _sqlite_file(home: Home, settings: Settings, source: str) -> Path:
-    path = home.root / settings.sources[source].removeprefix(_SQLITE)
+    path = home.root / settings.sources[source].removeprefix(SQLITE)
     if not path.is_file():
         raise Unavailable(f"The file of the source {source} does not exist. Check the site's setting `sources`.")
-    own = home.root / settings.database_url.removeprefix(_SQLITE) if settings.database_url else home.database
+    own = home.root / settings.database_url.removeprefix(SQLITE) if settings.database_url else home.database
     if own.exists() and path.samefile(own):
         raise _own_database(source)
     return path.resolve()

@@ -39,9 +39,9 @@ def test_the_fork_server_loads_only_the_code_of_modules_that_run_and_not_pandas(
 import sys
 from fedflow.executors import fork_server
 
-fork_server._warm_up()
-fork_server._load("Probe")
-fork_server._load("NoSuchModule")
+fork_server._warm_up(None)
+fork_server._load("Probe", None)
+fork_server._load("NoSuchModule", None)
 assert "fedflow.components.probe.task" in sys.modules
 assert not {"fedflow.components.hetero_lr.task", "pandas", "scipy"} & sys.modules.keys()
 import pandas
