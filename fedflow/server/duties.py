@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
 
 from fedflow.services import audit, erasure, expiry, ledgers, retention, schedules, sweeps, unpairing, webhooks
 from fedflow.services.site import Site
@@ -51,6 +52,17 @@ def every_duty() -> list[Duty]:
         Duty(retention.enforce, 600),
         Duty(_tidy, 10),
     ]
+
+
+class Every(IntervalTrigger):  # type: ignore[misc]
+    """Skips what was missed while the machine slept. APScheduler would list each such run before it merged them."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds=seconds, timezone="UTC")
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        due: datetime = super().get_next_fire_time(previous_fire_time, now)
+        return due if due > now else now + self.interval
 
 
 def catch_up(timers: BackgroundScheduler, now: datetime) -> None:

@@ -31,7 +31,7 @@ from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.refusals import Refusals
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
-from fedflow.server.duties import catch_up, every_duty
+from fedflow.server.duties import Every, catch_up, every_duty
 from fedflow.services import answers
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
@@ -95,12 +95,10 @@ class _SiteProcess:
         self._loop = asyncio.get_running_loop()
         self._routed, stop = asyncio.Event(), asyncio.Event()
         duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
-        duties.add_job(self._woken.set, "interval", seconds=POLL_SECONDS)
-        duties.add_job(self._renew, "interval", seconds=election.RENEW_SECONDS, next_run_time=datetime.now(UTC))
+        duties.add_job(self._woken.set, Every(POLL_SECONDS))
+        duties.add_job(self._renew, Every(election.RENEW_SECONDS), next_run_time=datetime.now(UTC))
         for duty in every_duty():
-            duties.add_job(
-                duty.run, "interval", [site, self._epoch], seconds=duty.seconds, next_run_time=datetime.now(UTC)
-            )
+            duties.add_job(duty.run, Every(duty.seconds), [site, self._epoch], next_run_time=datetime.now(UTC))
         duties.start()
         self._beat(duties, pulse)
         await asyncio.to_thread(self._executor.wait_until_ready)

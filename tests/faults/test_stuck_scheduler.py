@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from fedflow.server.duties import catch_up
+from fedflow.server.duties import Every, catch_up
 from tests.sites import Server, is_gone, probe_job, running, wait_for
 
 
@@ -49,3 +49,9 @@ def test_timers_run_again_after_the_clock_steps_back():
     assert ran.wait(60)
     assert timers.get_job(distant.id).next_run_time == now + timedelta(hours=1)
     timers.shutdown()
+
+
+def test_a_timer_keeps_its_beat_and_passes_over_what_a_long_sleep_missed():
+    timer, now = Every(0.25), datetime(2030, 1, 8, tzinfo=UTC)
+    assert timer.get_next_fire_time(now - timedelta(seconds=0.1), now) == now + timedelta(seconds=0.15)
+    assert timer.get_next_fire_time(now - timedelta(days=7), now) == now + timedelta(seconds=0.25)
