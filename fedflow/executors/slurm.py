@@ -14,7 +14,9 @@ from fedflow.store.settings import Settings
 _SCRIPT = '#!/bin/sh\nexec "$@"\n'
 _PATIENCE = 120  # seconds; sbatch itself tries for about this long while the controller is too busy
 _MOST_NAMES = 1000  # in one argument, whose length the system limits
-_UNFIT = {"--array", "--clusters", "--test-only", "--wait", "--wrap"}
+_UNFIT = ("array", "clusters", "help", "test-only", "usage", "version", "wait", "wrap")
+# sbatch obeys the last of a repeated option, so an operator's value for one of these would be dropped.
+_OWN = ("chdir", "cpus-per-task", "export", "job-name", "nodes", "ntasks", "open-mode", "output", "requeue")
 _QUEUED = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
 # COMPLETING is not among them: some of the job's processes may still be there.
 _ENDED = {
@@ -44,8 +46,12 @@ class SlurmEngine:
     title = "Slurm"
 
     def __init__(self, settings: Settings) -> None:
-        if unfit := _UNFIT.intersection(option.partition("=")[0] for option in settings.slurm_options):
-            raise Invalid(f"slurm_options cannot hold {min(unfit)}: an attempt is one plain batch job on this cluster.")
+        for option in settings.slurm_options:
+            given = option.partition("=")[0]  # sbatch takes the start of a name for the whole
+            if any(f"--{name}".startswith(given) for name in _UNFIT):
+                raise Invalid(f"slurm_options cannot hold {given}: an attempt is one plain batch job on this cluster.")
+            if any(f"--{name}".startswith(given) for name in _OWN):
+                raise Invalid(f"slurm_options cannot hold {given}: fedflow sets that for each attempt.")
         self._settings = settings
 
     def submit(self, order: Order) -> None:

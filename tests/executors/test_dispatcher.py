@@ -51,5 +51,6 @@ def test_settings_that_cannot_work_are_refused_by_name():
         settings.check({"executor": "slurm", "worker_host": "0.0.0.0"})
     with pytest.raises(Invalid, match="slurm_options"):
         settings.check({"slurm_options": ["script.sh"]})
-    with pytest.raises(Invalid, match="--array"):
-        SlurmEngine(settings.check({"slurm_options": ["--array=1-3"]}))
+    for name in ("--array", "--arr", "--version", "--cpus-per-task", "--out"):
+        with pytest.raises(Invalid, match=f"cannot hold {name}:"):
+            SlurmEngine(settings.check({"slurm_options": ["--constraint=avx2", "--wait-all-nodes=1", f"{name}=2"]}))
