@@ -1,6 +1,7 @@
 """MySQL and MariaDB, through PyMySQL."""
 
 import hashlib
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +34,7 @@ class Mysql(pw.MySQLDatabase):
             client_flag=CLIENT.FOUND_ROWS,  # compare-and-set counts the rows that matched, changed or not
             connect_timeout=5,
             read_timeout=120,
+            write_timeout=120,
         )
 
     def _initialize_connection(self, connection: Any) -> None:
@@ -128,10 +130,30 @@ def parse(url: str, setting: str = "database_url") -> tuple[str, dict[str, Any]]
         raise Invalid(f"{form}.")
     if unknown := options.keys() - set(_OPTIONS):
         raise Invalid(f"{setting} has no option {min(unknown)!r}. It takes {', '.join(_OPTIONS)}.")
-    for name, file in options.items():
-        if name.startswith("ssl_") and not Path(file).is_file():
-            raise Invalid(f"The {name} of {setting} must be a file, and {file!r} is not.")
+    _check_tls_files(options, setting)
     if "ssl_ca" in options:
         options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
     credentials = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "").encode()}
     return unquote(parts.path[1:]), {**options, **credentials, "host": parts.hostname, "port": port}
+
+
+def _check_tls_files(options: dict[str, Any], setting: str) -> None:
+    """PyMySQL ignores a key that has no certificate, and lets OpenSSL's errors and passphrase prompt through."""
+    for name, file in options.items():
+        if name.startswith("ssl_") and not Path(file).is_file():
+            raise Invalid(f"The {name} of {setting} must be a file, and {file!r} is not.")
+    if "ssl_key" in options and "ssl_cert" not in options:
+        raise Invalid(f"The ssl_key of {setting} needs its ssl_cert.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if "ssl_ca" in options:
+            context.load_verify_locations(options["ssl_ca"])
+    except OSError as error:
+        raise Invalid(f"The ssl_ca of {setting} cannot be read as PEM certificates: {error}") from error
+    try:
+        if "ssl_cert" in options:
+            context.load_cert_chain(options["ssl_cert"], options.get("ssl_key"), password="")
+    except OSError as error:
+        raise Invalid(
+            f"The ssl_cert and ssl_key of {setting} must be a PEM pair with no passphrase: {error}"
+        ) from error

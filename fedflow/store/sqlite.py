@@ -20,7 +20,8 @@ class Sqlite(pw.SqliteDatabase):
         self._home = home
         super().__init__(
             str(path),
-            pragmas={"journal_mode": "wal", "synchronous": "full"},
+            # Whether deleted rows stay in the file otherwise depends on how SQLite was built.
+            pragmas={"journal_mode": "wal", "synchronous": "full", "secure_delete": "on"},
             timeout=_BUSY_SECONDS,
             lock_type="IMMEDIATE",
             field_types={"DOCUMENT": "TEXT"},

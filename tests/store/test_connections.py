@@ -1,5 +1,6 @@
 """What can go wrong between a site and its database."""
 
+import sqlite3
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from fedflow.spec.errors import Invalid, Unavailable
-from fedflow.store import peers, settings
+from fedflow.store import erasure, peers, settings
 from fedflow.store.database import Database
 from tests.databases import database_name
 from tests.sites import wait_for
@@ -138,6 +139,9 @@ def test_a_document_over_the_servers_packet_limit_is_refused_by_that_name(home, 
         ("mysql://{server}/a?{secret}@{server}/d", Invalid, "%-encoded"),
         ("mysql://u@{server}/d?password={secret}", Invalid, "no option 'password'"),
         ("mysql://u:{secret}@{server}/d?ssl_ca={home}/absent.pem", Invalid, "ssl_ca"),
+        ("mysql://u:{secret}@{server}/d?ssl_ca={home}/notes.txt", Invalid, "PEM certificates"),
+        ("mysql://u:{secret}@{server}/d?ssl_cert={home}/notes.txt", Invalid, "PEM pair"),
+        ("mysql://u:{secret}@{server}/d?ssl_key={home}/notes.txt", Invalid, "needs its ssl_cert"),
         ("mysql://u:{secret}x@{server}/d", Unavailable, "Access denied for user 'u'"),
         ("mariadb+pymysql://u:{secret}@{server}/absent", Unavailable, "Unknown database 'absent'"),
         ("sqlite:///absent/site.db", Invalid, "absent/site.db"),
@@ -155,3 +159,18 @@ def test_a_bad_url_is_explained_without_its_password(home, mysql, url, kind, wor
         Database(home, settings.check({"database_url": url}).database_url)
     assert words in str(caught.value)
     assert SECRET not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_deleted_row_leaves_the_file_however_sqlite_was_built(home, monkeypatch):
+    def connect_as_most_builds_do(*arguments, connect=sqlite3.connect, **options):
+        connection = connect(*arguments, **options)
+        connection.execute("PRAGMA secure_delete = off").fetchall()
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect_as_most_builds_do)
+    with closing(Database(home)) as db:
+        for card, is_there in ((SECRET * 5000, True), ("", False)):
+            with db.writing():
+                peers.put(db, 1, card, 0)
+            assert erasure.drop_old_pages(db)
+            assert (SECRET.encode() in home.database.read_bytes()) == is_there
