@@ -40,7 +40,10 @@ class Card(Record):
     @field_validator("certificate")
     @classmethod
     def _is_certificate(cls, value: str) -> str:
-        x509.load_der_x509_certificate(base64.b64decode(value, validate=True))
+        try:
+            x509.load_der_x509_certificate(base64.b64decode(value, validate=True))
+        except x509.InvalidVersion as error:  # which is no ValueError
+            raise ValueError(str(error)) from error
         return value
 
     @field_validator("address")
@@ -84,12 +87,15 @@ class Keys:
 
 def parse_card(value: object) -> Card:
     try:
-        return Card.model_validate(value)
+        card = Card.model_validate(value)
+        # Links load it with OpenSSL, which refuses some certificates that `cryptography` reads.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=card.der)
+        return card
     except ValidationError as error:
         faults = [Remark(".".join(["card", *map(str, e["loc"])]), e["msg"]) for e in error.errors()]
-        raise Invalid(
-            "That is not a party card. The other site prints its own with `fedflow party card`.", faults
-        ) from None
+    except ssl.SSLError:
+        faults = [Remark("card.certificate", "OpenSSL cannot read it")]
+    raise Invalid("That is not a party card. The other site prints its own with `fedflow party card`.", faults)
 
 
 def pinned(db: Database) -> dict[int, Card]:

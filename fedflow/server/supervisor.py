@@ -165,8 +165,9 @@ class _Family:
 
 def _listen(settings: Settings) -> socket.socket:
     if settings.tls_certificate:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_certificate, settings.tls_key)
+            context.load_cert_chain(settings.tls_certificate, settings.tls_key, password=_refuse_passphrase)
         except OSError as error:
             raise Invalid(f"tls_certificate and tls_key cannot be used: {error}") from error
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
@@ -177,3 +178,8 @@ def _listen(settings: Settings) -> socket.socket:
         raise Conflict(
             f"Cannot listen on {settings.host}:{settings.port}: {reason}. Is a server running? Or use another --port."
         ) from error
+
+
+def _refuse_passphrase() -> str:
+    """gunicorn loads the key for each connection, and OpenSSL would ask on the terminal every time."""
+    raise Invalid("tls_key has a passphrase. Give the server a copy without one, which only its user can read.")
