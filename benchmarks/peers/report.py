@@ -1,0 +1,30 @@
+"""The results as text."""
+
+from statistics import median
+from textwrap import fill
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def text(results):
+    sides = results["sides"]
+    notes = [f"{side['title']} ({side['version']}): {side['includes']}" for side in sides.values()]
+    paragraphs = [fill(each, 120) for each in (f"Machine: {results['machine']}.", results["method"], *notes)]
+    return "\n\n".join([*paragraphs, *(_table(work, sides) for work in results["work"].values())])
+
+
+def _table(work, sides):
+    medians = {name: median(seconds) for name, seconds in work["seconds"].items()}
+    rival = min((name for name in medians if sides[name]["peer"]), key=medians.get, default=None)
+    lines = [work["title"]]
+    for name, seconds in work["seconds"].items():
+        spread = f"({duration(min(seconds))} to {duration(max(seconds))}, n={len(seconds)})"
+        line = f"  {sides[name]['title']:<28} median {duration(medians[name]):>8} {spread:<28}"
+        if name == rival:
+            line += " the fastest peer"
+        elif rival and not sides[name]["peer"]:
+            line += f" {medians[rival] / medians[name]:.3g} times the fastest peer's speed"
+        lines.append(line.rstrip())
+    return "\n".join(lines)
