@@ -72,16 +72,18 @@ def _download_path(site: Site, given: str) -> Path:
     target = (folder / given).resolve() if given.isprintable() else folder
     if folder not in target.parents or target.is_relative_to(site.home.root.resolve()):
         raise Invalid(f"output_path: must name a file inside {folder}, and outside the site's home. {otherwise}")
-    if target in _files_in_use(site):
-        raise Invalid("output_path: that file is a database or a TLS file of the site. Choose another name.")
+    if any(map(target.is_relative_to, _paths_in_use(site))):
+        raise Invalid("output_path: that file is a database, a key or a plug-in of the site. Choose another name.")
     return target
 
 
-def _files_in_use(site: Site) -> Iterator[Path]:
+def _paths_in_use(site: Site) -> Iterator[Path]:
     """Those that the settings may place outside the home."""
     for path in sources.sqlite_files(site.home, site.settings):
         yield from (Path(f"{path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal"))
-    yield from (Path(name).resolve() for name in (site.settings.tls_certificate, site.settings.tls_key) if name)
+    settings = site.settings
+    named = (settings.tls_certificate, settings.tls_key, settings.ray_token_file, settings.plugin_folder)
+    yield from (Path(name).resolve() for name in named if name)
 
 
 def _record(site: Site, documents: Documents, started: float) -> Job:

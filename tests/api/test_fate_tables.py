@@ -50,6 +50,14 @@ def test_download_writes_only_inside_the_download_folder(serve, tmp_path):
     assert [e["action"] for e in entries if "output_path" in e["details"]] == ["data.download"]
 
 
+def test_download_never_writes_a_plug_in(serve, tmp_path):
+    (plugins := tmp_path / "plugins").mkdir()
+    served = serve(download_folder=str(tmp_path), plugin_folder=str(plugins))
+    upload(served)
+    assert "a plug-in" in call(served, "data/download", **NAME, output_path="plugins/rows.py")["retmsg"]
+    assert not list(plugins.iterdir())
+
+
 def test_download_never_replaces_a_database_that_lies_in_the_folder(serve, tmp_path):
     (source := tmp_path / "shop.db").write_bytes(b"kept")
     served = serve(download_folder=str(tmp_path), sources={"shop": f"sqlite:///{source}"})
