@@ -13,11 +13,12 @@ from tests.sites import SHARED, paired, probe_job
 SUITE = SHARED / "fate-suite"
 # Case, FATE 1.11's seconds as the suite records them, and how many times faster fedflow must be.
 CASES = [
-    ("hetero_logistic_regression/hetero_lr_normal", 421, 30),
-    ("intersect/ecdh_intersect", 33, None),
-    ("homo_logistic_regression/train", 88, None),
+    ("hetero_logistic_regression/hetero_lr_normal", 421, 100),
+    ("intersect/ecdh_intersect", 33, 50),
+    ("homo_logistic_regression/train", 88, 50),
+    ("hetero_secureboost/train_binary", 116, 30),
 ]
-CHAIN_TARGET = 2.0
+CHAIN_TARGET = 1.0
 
 
 def timed(site, conf, dsl):
@@ -52,7 +53,7 @@ def main():
             median = statistics.median(seconds)
             line = f"{name}: median {median:.2f} s ({min(seconds):.2f} to {max(seconds):.2f}, {runs} runs)"
             line += f", {fate / median:.0f} times faster than FATE's {fate} s" if fate else ""
-            line += f"; target {target:.1f} s {'met' if median < target else 'MISSED'}" if target else ""
+            line += f"; target {target:.2f} s {'met' if median < target else 'MISSED'}" if target else ""
             missed |= bool(target) and median >= target
             print(line, flush=True)
     sys.exit(missed)
