@@ -95,6 +95,7 @@ class Processes:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                start_new_session=True,  # or Ctrl-C would end it before its children are found
             )
         self._started.append(process)
         return process

@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.peers.work import PATIENCE_SECONDS, POLL_SECONDS, STEPS
+from benchmarks.peers.work import PATIENCE_SECONDS, STEPS, status_pause
 from tests.sites import paired
 
 INCLUDES = (
@@ -37,7 +37,7 @@ def started(folder, secure=False, guest_trains=True):
         def run(work, journal):
             conf = _conf(parties, work, journal, secure)
             began = time.perf_counter()
-            job = sites[0].wait(sites[0].submit(conf, _DSL), PATIENCE_SECONDS, POLL_SECONDS)
+            job = sites[0].wait(sites[0].submit(conf, _DSL), PATIENCE_SECONDS, status_pause(work.rounds))
             if job["state"] != "success":
                 raise RuntimeError(f"the job ended {job['state']}: {job['cause']}")
             return time.perf_counter() - began

@@ -9,8 +9,8 @@ from benchmarks.peers.work import STEPS
 INCLUDES = (
     "A provisioned server and two clients, with mutual TLS and a job store on disk, and the stock NumPy FedAvg recipe "
     "with its clients' script in process. For speed task_request_interval (2 s), task_check_period (0.5 s) and "
-    "check_engine_frequency (3 s) are 0.05 s. Its clients' 0.5 s pauses have no setting. It starts three processes "
-    "for a job, and saves the model every round."
+    "check_engine_frequency (3 s) are 0.05 s, and np_download_chunk_size is 0, which puts arrays in the message. "
+    "Its clients' 0.5 s pauses have no setting. It starts three processes for a job, and saves every round."
 )
 COLLAB_INCLUDES = (
     "The same NVFlare servers and settings, with FedAvg written on the Collaboration API, a technical preview in which "

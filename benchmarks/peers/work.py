@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 STEPS = (1, 3)  # what each client adds to every weight
-POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 600
 
 
@@ -51,11 +50,16 @@ def round_seconds(starts):
     return (starts[-1] - starts[1]) / (len(starts) - 2)
 
 
-def poll(probe, what):
+def status_pause(rounds):
+    """Only a one-round job's end is timed. Asking as often in a longer one would slow its rounds."""
+    return 0.05 if rounds == 1 else 1
+
+
+def poll(probe, what, pause=0.1):
     """The first true value of `probe()`."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := probe()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(POLL_SECONDS)
+        time.sleep(pause)
     return value

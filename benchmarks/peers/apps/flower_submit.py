@@ -15,7 +15,7 @@ from flwr.common.serde import fab_to_proto
 from flwr.proto.control_pb2 import ListRunsRequest, StartRunRequest
 from flwr.supercore.fab import Fab
 
-from benchmarks.peers.work import poll
+from benchmarks.peers.work import poll, status_pause
 
 PROJECT = """
 [project]
@@ -49,7 +49,7 @@ def main(seconds, address, rounds, size, journal):
 
         started = time.perf_counter()
         run_id = control.StartRun(request).run_id
-        status = poll(ended, "the run")
+        status = poll(ended, "the run", status_pause(int(rounds)))
         Path(seconds).write_text(str(time.perf_counter() - started))
     if status.sub_status != "completed":
         sys.exit(f"the run ended {status.sub_status}: {status.details}")

@@ -13,7 +13,7 @@ from nvflare.collab import CollabRecipe
 from nvflare.fuel.flare_api.flare_api import new_secure_session
 
 from benchmarks.peers.apps import nvflare_collab
-from benchmarks.peers.work import STEPS, poll
+from benchmarks.peers.work import STEPS, poll, status_pause
 
 NAME = "stepper"
 PAUSE = 0.05
@@ -42,8 +42,9 @@ def export_collab(folder, rounds, size, journal):
 
 
 def export(recipe, folder):
-    recipe.add_server_config({"server": {"task_request_interval": PAUSE}, "end_run_readiness_check_interval": PAUSE})
-    recipe.add_client_config({"default_task_fetch_interval": PAUSE, "end_run_readiness_check_interval": PAUSE})
+    both = {"end_run_readiness_check_interval": PAUSE, "np_download_chunk_size": 0}
+    recipe.add_server_config({"server": {"task_request_interval": PAUSE}, **both})
+    recipe.add_client_config({"default_task_fetch_interval": PAUSE, **both})
     recipe.export(str(folder))
 
 
@@ -59,7 +60,7 @@ def main(seconds, kit, api, rounds, size, journal):
 
         started = time.perf_counter()
         job_id = session.submit_job(str(folder / NAME))
-        status = poll(ended, "the job")
+        status = poll(ended, "the job", status_pause(int(rounds)))
         Path(seconds).write_text(str(time.perf_counter() - started))
     if status != "FINISHED:COMPLETED":
         sys.exit(f"the job ended {status}")
