@@ -35,6 +35,7 @@ def load_case(name, guest, host):
         owner = guest if "guest" in table["file"] else host
         text = (SUITE / "data" / table["file"]).read_text()
         owner.upload(f"{table['namespace']}.{table['table_name']}", text, drop="true")
+    case["conf"]["role"]["host"] = [host.party]  # the examples do not all number theirs alike
     return case["conf"], case["dsl"]
 
 

@@ -47,6 +47,7 @@ class RayCluster:
             "RAY_enable_worker_prestart": "0",
             "RAY_prestart_worker_first_driver": "0",
             "RAY_memory_monitor_refresh_ms": "0",
+            "RAY_worker_niceness": "0",  # or the tests that run beside these would starve them
             "RAY_health_check_period_ms": "500",  # a dead node is noticed in seconds
         }
 
