@@ -9,7 +9,9 @@ from tests.databases import database_server
 SLOW = (
     *("board/", "chaos/", "deployment/", "faults/", "networks/", "simulation/", "fate_client/", "lifecycle/"),
     *("backup/test_restored", "executors/", "large/test_large_message", "limits/test_generated"),
-    "client/test_python_examples",
+    *("client/test_python_examples", "cli/test_predicting_page", "schedules/test_schedules", "models/"),
+    *("end_to_end/test_server", "end_to_end/test_checkpoints", "end_to_end/test_selection", "control/test_flow"),
+    *("end_to_end/test_monitoring", "end_to_end/test_who_gets_what", "preview/test_preview_on_sites"),
     *("cli/test_demo", "cli/test_sweeps_page", "cli/test_tutorial", "cli/test_control_commands"),
     *("end_to_end/test_failover", "end_to_end/test_mysql", "end_to_end/test_what_crosses", "end_to_end/test_sweeps"),
     *("end_to_end/test_ledger", "schedules/test_schedule_failover", "schedules/test_event_stream"),
