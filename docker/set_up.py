@@ -19,7 +19,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from fedflow import bundled
 from fedflow.home import DEFAULT_HOME, Home, publish
-from fedflow.services import grants, parties, tables
+from fedflow.services.data import tables
+from fedflow.services.disclosure import grants
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError, Unavailable
 from fedflow.spec.module import TableName

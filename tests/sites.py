@@ -16,7 +16,7 @@ import pytest
 import requests
 
 from fedflow.home import Home
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from tests.warm import WarmProcess
 

@@ -8,9 +8,9 @@ from pydantic import Field
 from fedflow.api import presenting, views
 from fedflow.api.routing import Download, Paging, route
 from fedflow.federation import identity
-from fedflow.services import audit
 from fedflow.services.arguments import Arguments
-from fedflow.services.audit_proof import FaultKind, Mark
+from fedflow.services.disclosure import audit
+from fedflow.services.disclosure.audit_proof import FaultKind, Mark
 from fedflow.services.site import Site
 from fedflow.spec.plan import Json
 from fedflow.store import audit as stored

@@ -6,9 +6,10 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import checkpoints, tasks
 from fedflow.services.arguments import Arguments, check
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
+from fedflow.services.trained import checkpoints
 from fedflow.spec.members import Role
 from fedflow.spec.plan import Json
 

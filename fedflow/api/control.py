@@ -6,8 +6,9 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import route
-from fedflow.services import control, references, reruns, sweeps
 from fedflow.services.arguments import Arguments, Label
+from fedflow.services.automation import sweeps
+from fedflow.services.running import control, references, reruns
 from fedflow.services.site import Site
 from fedflow.spec.states import State
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fedflow.api.routing import route
 from fedflow.api.views import View
-from fedflow.services import doctor
+from fedflow.services.operation import doctor
 from fedflow.services.site import Site
 
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from fedflow.api.routing import route
 from fedflow.api.views import View
-from fedflow.services import erasure, erasure_survey
+from fedflow.services.lifecycle import erasure, erasure_survey
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName
 

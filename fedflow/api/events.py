@@ -7,10 +7,10 @@ from pydantic import Field, field_validator
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import events, webhooks
 from fedflow.services.arguments import Arguments
+from fedflow.services.automation import events, webhooks
+from fedflow.services.automation.webhook_requests import Address
 from fedflow.services.site import Site
-from fedflow.services.webhook_requests import Address
 from fedflow.spec.events import Event
 from fedflow.store import events as stored
 

@@ -2,7 +2,7 @@
 
 from fedflow.api import views
 from fedflow.api.routing import Paging, route
-from fedflow.services import examples
+from fedflow.services.running import examples
 from fedflow.services.site import Site
 
 

@@ -8,8 +8,8 @@ from pydantic import AwareDatetime, Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import approvals, expiry, granted, grants
 from fedflow.services.arguments import Arguments
+from fedflow.services.disclosure import approvals, expiry, granted, grants
 from fedflow.services.site import Site
 from fedflow.spec.causes import MAX_REASON
 from fedflow.spec.grants import GrantState, Standing

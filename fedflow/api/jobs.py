@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import jobs
 from fedflow.services.arguments import Arguments, Label
+from fedflow.services.running import jobs
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
 from fedflow.spec.members import MAX_PARTY_ID

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import ledgers
+from fedflow.services.disclosure import ledgers
 from fedflow.services.site import Site
 from fedflow.spec.ids import table_name_problem
 from fedflow.spec.ledger import Direction, Entry

@@ -10,7 +10,9 @@ from fedflow import __version__
 from fedflow.api import presenting, views
 from fedflow.api.control import Choice
 from fedflow.api.routing import route
-from fedflow.services import removal, reports, retention, retention_choice, tasks
+from fedflow.services.disclosure import reports
+from fedflow.services.lifecycle import removal, retention, retention_choice
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import planning
 from fedflow.spec.plan import Json

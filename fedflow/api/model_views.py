@@ -5,8 +5,8 @@ from datetime import datetime
 from pydantic import Field
 
 from fedflow.api import presenting, views
-from fedflow.services import model_shares
 from fedflow.services.site import Site
+from fedflow.services.trained import model_shares
 from fedflow.spec.job import Job
 from fedflow.store import deployments, labels, lineage, model_tags
 

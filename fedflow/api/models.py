@@ -7,9 +7,9 @@ from pydantic_core import to_json
 
 from fedflow.api import model_views, presenting, views
 from fedflow.api.routing import Download, Paging, RawBody, route
-from fedflow.services import model_shares, model_transfer, models
 from fedflow.services.arguments import Arguments, Label, check
 from fedflow.services.site import Site
+from fedflow.services.trained import model_shares, model_transfer, models
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.store import jobs, model_tags, trained

@@ -7,7 +7,7 @@ from flask import current_app
 from fedflow.api import views
 from fedflow.api.replies import Replies
 from fedflow.api.routing import Download, route
-from fedflow.services import metrics
+from fedflow.services.operation import metrics
 from fedflow.services.site import Site
 from fedflow.spec.errors import Unavailable
 from fedflow.store import lease

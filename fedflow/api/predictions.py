@@ -7,9 +7,9 @@ from pydantic import AfterValidator, Field
 from fedflow.api import presenting, views
 from fedflow.api.routing import Download, route
 from fedflow.api.tables import MEDIA_TYPES, FileFormat
-from fedflow.services import predictions
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
+from fedflow.services.trained import predictions
 from fedflow.spec.findings import show
 from fedflow.spec.ids import table_name_problem
 from fedflow.spec.module import TableName

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from fedflow.api import views
-from fedflow.services import jobs, reasons, shown, tasks
+from fedflow.services.callers import shown
+from fedflow.services.running import jobs, reasons, tasks
 from fedflow.services.site import Site
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Remark

@@ -5,7 +5,8 @@ from pydantic import Field
 from fedflow.api import presenting, views
 from fedflow.api.jobs import Documents
 from fedflow.api.routing import route
-from fedflow.services import dry_run, preview
+from fedflow.services.disclosure import preview
+from fedflow.services.running import dry_run
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
 from fedflow.spec.problems import Problem

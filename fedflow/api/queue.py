@@ -4,8 +4,8 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import route
-from fedflow.services import queueing
 from fedflow.services.arguments import Arguments
+from fedflow.services.running import queueing
 from fedflow.services.site import Site
 from fedflow.spec.health import QueueMode
 from fedflow.spec.states import State

@@ -18,8 +18,12 @@ from pydantic_core import to_json
 from werkzeug.routing import BaseConverter
 
 from fedflow.api.views import Item, Page
-from fedflow.services import access, arguments, people, reads, references, tables
+from fedflow.services import arguments
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import access, people
+from fedflow.services.data import tables
+from fedflow.services.disclosure import reads
+from fedflow.services.running import references
 from fedflow.services.site import Site
 from fedflow.spec.people import Role
 

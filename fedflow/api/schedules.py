@@ -9,8 +9,9 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import jobs, schedules
 from fedflow.services.arguments import Arguments, Label
+from fedflow.services.automation import schedules
+from fedflow.services.running import jobs
 from fedflow.services.site import Site
 from fedflow.spec import cron
 from fedflow.spec import schedules as spec

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from fedflow.api import views
 from fedflow.api.routing import caller, route
-from fedflow.services import access, people
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import access, people
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
 from fedflow.spec.people import OPERATOR, Person

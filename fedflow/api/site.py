@@ -8,8 +8,8 @@ from pydantic import Field
 from fedflow import __version__
 from fedflow.api import views
 from fedflow.api.routing import Paging, route
-from fedflow.services import parties, unpairing
 from fedflow.services.arguments import Arguments
+from fedflow.services.operation import parties, unpairing
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 from fedflow.spec.module import Module

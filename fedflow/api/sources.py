@@ -4,8 +4,8 @@ from pydantic import Field
 
 from fedflow.api import tables, views
 from fedflow.api.routing import Paging, RawBody, route
-from fedflow.services import sources
 from fedflow.services.arguments import Arguments, TooLarge
+from fedflow.services.data import sources
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
 from fedflow.spec.module import TableName

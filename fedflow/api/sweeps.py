@@ -11,7 +11,9 @@ from fedflow.api import presenting, views
 from fedflow.api.control import Force
 from fedflow.api.jobs import Documents
 from fedflow.api.routing import Paging, route
-from fedflow.services import people, references, sweep_requests, sweeps
+from fedflow.services.automation import sweep_requests, sweeps
+from fedflow.services.callers import people
+from fedflow.services.running import references
 from fedflow.services.site import Site
 from fedflow.spec import sweep as spec
 from fedflow.spec.health import Health

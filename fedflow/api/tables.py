@@ -7,8 +7,8 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import MAX_OFFSET, Download, Paging, RawBody, route
-from fedflow.services import tables
 from fedflow.services.arguments import Arguments
+from fedflow.services.data import tables
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName
 from fedflow.store import tables as stored

@@ -5,8 +5,11 @@ from pydantic import Field
 from fedflow.api import presenting, views
 from fedflow.api.routing import MAX_OFFSET, Download, Paging, route
 from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
-from fedflow.services import archives, shown, tables, tasks
+from fedflow.services import archives
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import shown
+from fedflow.services.data import tables
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import Paging, route
-from fedflow.services import tokens
 from fedflow.services.arguments import Arguments, Label
+from fedflow.services.callers import tokens
 from fedflow.services.site import Site
 from fedflow.spec import people
 from fedflow.store import tokens as stored

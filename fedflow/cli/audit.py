@@ -11,7 +11,7 @@ from fedflow.cli.command import Group, Json, answer, connect
 from fedflow.spec.errors import Invalid
 
 if TYPE_CHECKING:
-    from fedflow.services.audit_proof import Mark
+    from fedflow.services.disclosure.audit_proof import Mark
 
 _FILE = click.Path(path_type=Path, allow_dash=True)
 _DETAILS_WIDTH = 120
@@ -71,7 +71,7 @@ def verify(file: Path | None, checkpoint: Path | None, card: Path | None) -> Non
 
 def _offline(path: Path, earlier: "Mark | None", card: Json | None) -> Json:
     from fedflow.federation import identity
-    from fedflow.services import audit_proof
+    from fedflow.services.disclosure import audit_proof
 
     key = None if card is None else audit_proof.key_on(identity.parse_card(card))
     with files.reading(path) as file:
@@ -80,7 +80,7 @@ def _offline(path: Path, earlier: "Mark | None", card: Json | None) -> Json:
 
 
 def _last_checkpoint(path: Path) -> "Mark":
-    from fedflow.services import audit_proof
+    from fedflow.services.disclosure import audit_proof
 
     with files.reading(path) as file:
         mark = max(filter(None, map(audit_proof.checkpoint_in, file)), default=None)

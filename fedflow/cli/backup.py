@@ -27,7 +27,7 @@ def backup(path: Path, replace: bool) -> None:
 
     FILE holds the site's private keys and rows, and is not encrypted. Run it on the site's machine, as its user.
     """
-    from fedflow.services.backup import take
+    from fedflow.services.operation.backup import take
 
     place = _local_home()
     if str(path) == "-" or (path.exists() and not path.is_file()):
@@ -57,7 +57,7 @@ def restore(path: Path, database_url: str | None) -> None:
 
     The home must be new or empty. Stop the site that the backup came from before you start this one.
     """
-    from fedflow.services import restore as restoring
+    from fedflow.services.operation import restore as restoring
 
     place = _local_home()
     restored = restoring.restore(path, place, database_url)

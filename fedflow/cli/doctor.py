@@ -24,7 +24,7 @@ def doctor() -> None:
 
 def _of_home() -> Json:
     """The server is asked first, since it may have settings from flags and variables that this command lacks."""
-    from fedflow.services import doctor as checks
+    from fedflow.services.operation import doctor as checks
     from fedflow.services.site import Site
     from fedflow.spec.health import Finding
 

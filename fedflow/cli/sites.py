@@ -57,7 +57,7 @@ def init(party_id: int, port: int | None, peer_port: int | None, peer_address: s
 
     Writes its keys, API token and settings. Run it on the site's own machine, while no server is up.
     """
-    from fedflow.services import parties
+    from fedflow.services.operation import parties
     from fedflow.store import settings
 
     if remote_url() and not os.environ.get("FEDFLOW_HOME"):
@@ -100,7 +100,7 @@ def card() -> None:
         reply = connect().get("site", "card")
         document, fingerprint = reply["card"], reply["fingerprint"]
     else:
-        from fedflow.services import parties
+        from fedflow.services.operation import parties
 
         with _local_site() as site:
             own = parties.card(site)
@@ -148,7 +148,7 @@ def remove(party_id: int) -> None:
     if remote_url() or _is_served():
         reply = connect().call("DELETE", "parties", str(party_id))
     else:
-        from fedflow.services import unpairing
+        from fedflow.services.operation import unpairing
 
         with _local_site() as site:
             removed = unpairing.remove(site, party_id)
@@ -168,7 +168,7 @@ def rotate() -> None:
         reply = connect().post("site", "rotate")
         _show_card(reply["card"], reply["fingerprint"])
     else:
-        from fedflow.services import parties
+        from fedflow.services.operation import parties
 
         with _local_site() as site:
             new = parties.rotate(site)
@@ -186,7 +186,7 @@ def _add(document: object, replace: bool) -> Json:
     if remote_url() or _is_served():
         reply = connect().post("parties", body={"card": document, "replace": replace})
         return {key: reply[key] for key in ("party_id", "address", "fingerprint")}
-    from fedflow.services import parties
+    from fedflow.services.operation import parties
 
     with _local_site() as site:
         new = parties.add(site, document, replace=replace)

@@ -7,9 +7,11 @@ from pydantic import Field
 
 from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
-from fedflow.services import checkpoints, reads, tasks
 from fedflow.services.arguments import Arguments
+from fedflow.services.disclosure import reads
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
+from fedflow.services.trained import checkpoints
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.members import Role
 from fedflow.spec.plan import Json

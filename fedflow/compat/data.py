@@ -15,7 +15,8 @@ from fedflow.compat.jobs import receipt
 from fedflow.compat.routes import Routes
 from fedflow.compat.table_meta import Meta
 from fedflow.compat.tables import PARTITIONS, Named, schema
-from fedflow.services import arguments, tables, upload_jobs
+from fedflow.services import arguments
+from fedflow.services.data import tables, upload_jobs
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, Remark
 

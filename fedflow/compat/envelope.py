@@ -7,7 +7,7 @@ from flask import Response, g, request
 from pydantic_core import to_json
 
 from fedflow.services import arguments
-from fedflow.services.rates import TooOften
+from fedflow.services.callers.rates import TooOften
 from fedflow.spec.errors import FedflowError, Forbidden, NotFound, Unauthorized
 
 A = TypeVar("A", bound=arguments.Arguments)

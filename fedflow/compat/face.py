@@ -20,7 +20,7 @@ from fedflow.compat import (
     tracking,
 )
 from fedflow.compat.routes import Routes
-from fedflow.services import people
+from fedflow.services.callers import people
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 

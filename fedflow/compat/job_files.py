@@ -13,8 +13,11 @@ from fedflow.compat import archives, envelope, records
 from fedflow.compat.jobs import model_info, train_conf
 from fedflow.compat.routes import Routes
 from fedflow.home import AttemptKey
-from fedflow.services import arguments, reads, shown, tasks
+from fedflow.services import arguments
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import shown
+from fedflow.services.disclosure import reads
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import dsl, planning
 from fedflow.spec.errors import Invalid, NotFound

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from fedflow.compat import envelope, records, reruns
 from fedflow.compat.routes import Routes
-from fedflow.services import control, jobs, reasons, shown
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import shown
+from fedflow.services.running import control, jobs, reasons
 from fedflow.services.site import Site
 from fedflow.spec.errors import Remark
 from fedflow.spec.job import Documents, Job

@@ -7,7 +7,7 @@ from flask import Response
 from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
 from fedflow.compat.tracking import Place
-from fedflow.services import shown
+from fedflow.services.callers import shown
 from fedflow.services.site import Site
 from fedflow.spec.plan import Json
 from fedflow.spec.results import ConfusionMatrix, Curve, Result, Scores, Weights

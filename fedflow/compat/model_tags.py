@@ -12,10 +12,10 @@ from pydantic import Field
 from fedflow.compat import envelope
 from fedflow.compat.models import size_in_kb
 from fedflow.compat.routes import Routes
-from fedflow.services import model_shares
 from fedflow.services.arguments import Arguments, Label
-from fedflow.services.jobs import MAX_TAGS
+from fedflow.services.running.jobs import MAX_TAGS
 from fedflow.services.site import Site
+from fedflow.services.trained import model_shares
 from fedflow.spec.errors import Conflict, Invalid, NotFound
 from fedflow.spec.findings import show
 from fedflow.store import jobs, labels, tags, trained

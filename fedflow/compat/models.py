@@ -13,9 +13,10 @@ from pydantic import Field, field_validator
 
 from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
-from fedflow.services import arguments, model_archive, model_shares, model_transfer, models
+from fedflow.services import arguments
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
+from fedflow.services.trained import model_archive, model_shares, model_transfer, models
 from fedflow.spec import planning
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import unknown

@@ -7,8 +7,8 @@ from flask import Response
 
 from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
-from fedflow.services import reruns
 from fedflow.services.arguments import Arguments
+from fedflow.services.running import reruns
 from fedflow.services.site import Site
 from fedflow.spec import conf
 from fedflow.spec.errors import Conflict, Invalid, NotFound

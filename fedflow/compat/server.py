@@ -5,8 +5,8 @@ from flask import Response
 from fedflow import __version__
 from fedflow.compat import envelope, records
 from fedflow.compat.routes import Routes
-from fedflow.services import queueing
 from fedflow.services.arguments import Arguments
+from fedflow.services.running import queueing
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import unknown

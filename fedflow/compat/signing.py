@@ -15,8 +15,8 @@ from flask import request
 from werkzeug.sansio import multipart
 
 from fedflow.services import arguments
-from fedflow.services.access import WrongCredential
-from fedflow.services.signatures import Signed
+from fedflow.services.callers.access import WrongCredential
+from fedflow.services.callers.signatures import Signed
 from fedflow.spec.errors import Invalid
 
 _HEADERS = {"TIMESTAMP": r"[0-9]{1,15}", "NONCE": r"[!-~]{1,128}", "APP_KEY": r"[!-~]{1,128}", "SIGNATURE": r".+"}

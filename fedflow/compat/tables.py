@@ -7,8 +7,9 @@ from pydantic import AliasChoices, Field, field_validator
 
 from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
-from fedflow.services import erasure, sources
 from fedflow.services.arguments import Arguments
+from fedflow.services.data import sources
+from fedflow.services.lifecycle import erasure
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.module import TableName

@@ -4,7 +4,9 @@ from flask import Response
 
 from fedflow.compat import envelope, records
 from fedflow.compat.routes import Routes
-from fedflow.services import cleaning, shown, tasks
+from fedflow.services.callers import shown
+from fedflow.services.lifecycle import cleaning
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec.errors import NotFound
 from fedflow.spec.ids import task_id

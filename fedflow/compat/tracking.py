@@ -12,8 +12,11 @@ from pydantic import Field
 from fedflow.compat import archives, envelope
 from fedflow.compat.routes import Routes
 from fedflow.compat.tasks import output_tables, parameters
-from fedflow.services import reads, shown, tables, tasks
 from fedflow.services.arguments import Arguments
+from fedflow.services.callers import shown
+from fedflow.services.data import tables
+from fedflow.services.disclosure import reads
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound

@@ -11,11 +11,11 @@ from fedflow.api.routing import caller
 from fedflow.board import face as board
 from fedflow.compat import envelope, not_offered, signing
 from fedflow.compat import face as compat
-from fedflow.services import access, people, signatures
 from fedflow.services.arguments import TooLarge
-from fedflow.services.rates import TooOften
+from fedflow.services.callers import access, people, signatures
+from fedflow.services.callers.rates import TooOften
+from fedflow.services.callers.throttle import Throttle
 from fedflow.services.site import Site
-from fedflow.services.throttle import Throttle
 from fedflow.spec.causes import is_disk_full
 from fedflow.spec.errors import FedflowError, Invalid, NotFound, Unauthorized
 from fedflow.spec.people import SITE, STRANGER

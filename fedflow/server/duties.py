@@ -13,7 +13,10 @@ from datetime import datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
-from fedflow.services import audit, erasure, expiry, ledgers, retention, schedules, sweeps, unpairing, webhooks
+from fedflow.services.automation import schedules, sweeps, webhooks
+from fedflow.services.disclosure import audit, expiry, ledgers
+from fedflow.services.lifecycle import erasure, retention
+from fedflow.services.operation import unpairing
 from fedflow.services.site import Site
 from fedflow.spec.errors import Unavailable
 from fedflow.store import ballast, lease, scraps

@@ -32,7 +32,7 @@ from fedflow.scheduler.refusals import Refusals
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
 from fedflow.server.duties import Every, catch_up, every_duty
-from fedflow.services import answers
+from fedflow.services.operation import answers
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Conflict, Unavailable

@@ -20,7 +20,7 @@ from fedflow.server import site_process, web
 from fedflow.server.app import create_app
 from fedflow.server.log_file import LogFile
 from fedflow.server.watchdog import Watchdog
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, FedflowError, Invalid, Unavailable
 from fedflow.store import ballast

@@ -42,7 +42,7 @@ class Site:
         doorbell.ring(self.home.socket)
 
     def ask(self, party: int, topic: str, body: Json | None = None) -> Json:
-        """Put a question to a peer's site; `services/answers.py` lists the topics. The answer is not yet checked."""
+        """Put a question to a peer's site; `operation/answers.py` lists the topics. The answer is not yet checked."""
         question = {"op": "ask", "party": party, "topic": topic, "body": body or {}}
         try:
             with doorbell.connect(self.home.socket, timeout=PATIENCE + 5) as connection:

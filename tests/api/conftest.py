@@ -8,7 +8,7 @@ from flask.testing import FlaskClient
 
 from fedflow.home import AttemptKey, Home, publish
 from fedflow.server.app import create_app
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from fedflow.spec.job import Outcome, Step
 from fedflow.spec.members import Member

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from fedflow.services import access
+from fedflow.services.callers import access
 
 PAGE = {"X-Requested-With": "fedflow"}
 

@@ -7,8 +7,9 @@ from collections import Counter
 
 import pytest
 
-from fedflow.services import rates, sweeps
-from fedflow.services.throttle import FREE_FAILURES
+from fedflow.services.automation import sweeps
+from fedflow.services.callers import rates
+from fedflow.services.callers.throttle import FREE_FAILURES
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Outcome, Output, with_status
 from fedflow.spec.results import Curve, Grid, Point, Scores

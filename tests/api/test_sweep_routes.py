@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from fedflow.services import sweeps
+from fedflow.services.automation import sweeps
 from fedflow.spec.job import Score, with_status
 from fedflow.spec.states import State
 from fedflow.spec.sweep_space import Axis, grid_point, random_point

@@ -11,8 +11,10 @@ import pytest
 
 from fedflow.federation.worker_port import WorkerPort
 from fedflow.home import AttemptKey, Home, link, publish
-from fedflow.services import audit, backup, erasure, parties
-from fedflow.services.restore import restore
+from fedflow.services.disclosure import audit
+from fedflow.services.lifecycle import erasure
+from fedflow.services.operation import backup, parties
+from fedflow.services.operation.restore import restore
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.members import Member

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
-from fedflow.services import schedules
+from fedflow.services.automation import schedules
 from fedflow.services.site import Site
 from fedflow.store import lease
 from tests.board.examples import train

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from fedflow.cli.sites import init
 from fedflow.home import Home
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.store import settings
 

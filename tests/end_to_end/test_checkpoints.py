@@ -9,7 +9,7 @@ import pytest
 
 from fedflow.components import catalog
 from fedflow.scheduler import enrol
-from fedflow.services import jobs as submitting
+from fedflow.services.running import jobs as submitting
 from fedflow.services.site import Site
 from fedflow.spec.job import new_job
 from fedflow.spec.members import Member

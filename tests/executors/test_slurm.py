@@ -6,7 +6,7 @@ import pytest
 
 from fedflow import doorbell
 from fedflow.runtime.line import dial
-from fedflow.services import executor_checks
+from fedflow.services.operation import executor_checks
 from fedflow.services.site import Site
 from tests.executors.conformance import Conformance, conforming_site, free_port, lone_job
 from tests.executors.ray_cluster import loopback_only

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from fedflow.services import expiry
+from fedflow.services.disclosure import expiry
 from fedflow.services.site import Site
 from fedflow.store.schema import SiteRow
 from tests.control.driving import GUEST, HOST, finish, own, refusal, run, submit, wait_for_reason

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from fedflow.services import retention, retention_survey
-from fedflow.services.retention_choice import Limits
+from fedflow.services.lifecycle import retention, retention_survey
+from fedflow.services.lifecycle.retention_choice import Limits
 from fedflow.services.site import Site
 from tests.sites import paired, probe_job, wait_for
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from fedflow.services import erasure
+from fedflow.services.lifecycle import erasure
 from fedflow.services.site import Site
 from fedflow.store import tables
 from fedflow.store.schema import AuditRow, ReusableRow
@@ -21,7 +21,7 @@ from tests.sites import paired, probe_job, wait_for
 KILLED = """
 import os, sys
 from fedflow.home import Home
-from fedflow.services import erasure
+from fedflow.services.lifecycle import erasure
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName
 from fedflow.store import removal_files

@@ -2,7 +2,7 @@ import pytest
 
 from fedflow.home import Home
 from fedflow.server.app import create_app
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 
 

@@ -13,7 +13,8 @@ from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.scheduler.tick import Scheduler
 from fedflow.server import election
-from fedflow.services import answers, control, jobs
+from fedflow.services.operation import answers
+from fedflow.services.running import control, jobs
 from fedflow.spec import frames
 from fedflow.spec.errors import FedflowError
 from fedflow.spec.job import Exit

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from werkzeug import Response
 
-from fedflow.services import control
+from fedflow.services.running import control
 from tests.limits.generating import chances, example, mutate, picture, seeded
 
 DIALLING = {"add_party", "get_checkup"}  # they would take an address, or dial one

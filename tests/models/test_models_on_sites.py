@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from fedflow.cli import root
 from fedflow.home import Home
 from fedflow.server.app import create_app
-from fedflow.services import model_archive, model_transfer, parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
+from fedflow.services.trained import model_archive, model_transfer
 from fedflow.store import audit
 from tests.sites import paired, wait_for
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from requests.adapters import HTTPAdapter
 
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from tests.sites import Server
 
 _CLONE_NEWNET = 0x40000000

@@ -9,8 +9,10 @@ import pytest
 
 from fedflow.federation import identity
 from fedflow.home import Home
-from fedflow.services import audit, control, parties, unpairing
-from fedflow.services import jobs as submitting
+from fedflow.services.disclosure import audit
+from fedflow.services.operation import parties, unpairing
+from fedflow.services.running import control
+from fedflow.services.running import jobs as submitting
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict
 from fedflow.spec.job import new_job
@@ -21,7 +23,7 @@ KILLED = """
 import os, signal, sys
 from fedflow.federation import identity, rotation
 from fedflow.home import Home
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 
 {step} = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)

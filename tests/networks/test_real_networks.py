@@ -11,7 +11,7 @@ import pytest
 
 from fedflow.federation import hello, identity
 from fedflow.home import Home
-from fedflow.services import doctor, link_checks, parties
+from fedflow.services.operation import doctor, link_checks, parties
 from fedflow.services.site import Site
 from fedflow.spec import frames
 from fedflow.store import jobs, queue, settings

@@ -13,7 +13,9 @@ from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import Table
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.enrol import enrol
-from fedflow.services import dry_run, parties, preview
+from fedflow.services.disclosure import preview
+from fedflow.services.operation import parties
+from fedflow.services.running import dry_run
 from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Forbidden, Invalid

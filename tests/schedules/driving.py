@@ -5,7 +5,7 @@ import sys
 from contextlib import closing, contextmanager
 from datetime import datetime
 
-from fedflow.services import schedules
+from fedflow.services.automation import schedules
 from fedflow.services.site import Site
 from fedflow.store import lease
 

@@ -12,8 +12,8 @@ from itertools import islice
 import requests
 
 from fedflow.server.web import THREADS
-from fedflow.services import webhook_requests, webhooks
-from fedflow.services.events import MAX_WAITERS
+from fedflow.services.automation import webhook_requests, webhooks
+from fedflow.services.automation.events import MAX_WAITERS
 from fedflow.store import events, lease
 from fedflow.store.settings import Settings
 from tests.schedules.driving import command, opened, refusal, run

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fedflow.scheduler import gates
 from fedflow.scheduler.rerun import afresh
 from fedflow.scheduler.rerun import order as order_rerun
-from fedflow.services.inheritance import with_origins
+from fedflow.services.running.inheritance import with_origins
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import HELD, Origin, halt, new_job
 from fedflow.spec.states import DONE, State

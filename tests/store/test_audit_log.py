@@ -7,7 +7,8 @@ import pytest
 from fedflow.federation import identity
 from fedflow.home import Home
 from fedflow.server import election
-from fedflow.services import audit, audit_proof, parties
+from fedflow.services.disclosure import audit, audit_proof
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from fedflow.store import audit as stored
 from fedflow.store.schema import AuditRow

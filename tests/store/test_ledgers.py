@@ -5,7 +5,7 @@ import pytest
 
 from fedflow.components import catalog
 from fedflow.server import election
-from fedflow.services import ledgers
+from fedflow.services.disclosure import ledgers
 from fedflow.services.site import Site
 from fedflow.spec.ledger import Crossing, Flow
 from fedflow.spec.members import Member

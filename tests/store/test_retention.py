@@ -9,8 +9,8 @@ import pytest
 
 from fedflow.components import catalog
 from fedflow.home import AttemptKey
-from fedflow.services import removal, retention
-from fedflow.services.retention_choice import DAY, GB, Limits
+from fedflow.services.lifecycle import removal, retention
+from fedflow.services.lifecycle.retention_choice import DAY, GB, Limits
 from fedflow.services.site import Site
 from fedflow.spec.job import AFTER, TABLES, Documents, Follower, Origin, Outcome, new_job, with_status
 from fedflow.spec.module import TableName

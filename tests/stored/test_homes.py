@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from fedflow.federation import identity
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from tests.databases import quiet_port
 from tests.sites import Server, running

@@ -15,7 +15,7 @@ import psutil
 
 from fedflow.home import Home
 from fedflow.rest import Rest
-from fedflow.services import parties
+from fedflow.services.operation import parties
 from fedflow.services.site import Site
 from fedflow.spec.errors import FedflowError, Unavailable
 from fedflow.spec.states import State

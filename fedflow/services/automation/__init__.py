@@ -1,0 +1,1 @@
+"""What a site does unasked: schedules, sweeps, and telling others of events."""

@@ -1,0 +1,1 @@
+"""Bring tables in, and read them."""

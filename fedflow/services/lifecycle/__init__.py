@@ -1,0 +1,1 @@
+"""Remove jobs, tables and files, on request or by age."""

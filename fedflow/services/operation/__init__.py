@@ -1,0 +1,1 @@
+"""Pair, check, watch and back up a site."""

@@ -1,0 +1,1 @@
+"""Submit, find, steer and explain jobs."""

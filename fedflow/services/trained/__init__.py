@@ -1,0 +1,1 @@
+"""Find, deploy, move and predict with trained models."""
