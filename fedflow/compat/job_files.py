@@ -26,7 +26,7 @@ from fedflow.spec.job import Attempt, Job
 from fedflow.spec.limits import MAX_JSON_BYTES
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component, Part, Plan
-from fedflow.store import jobs
+from fedflow.store import jobs, updates
 
 _LEVEL = re.compile(rb"\d{4}-\S+Z ([A-Z]+) ")
 
@@ -54,8 +54,12 @@ def config(site: Site) -> Response:
     if not given.members(job):
         own = ", ".join(map(str, records.Filter().members(job)))
         raise NotFound(f"Job {job.id} has no such member at this site. Its members here: {own}.")
-    documents = jobs.documents(site.db, job.id)
-    confs = {"dsl": documents.dsl, "runtime_conf": documents.conf, "train_runtime_conf": train_conf(site, job)}
+    conf = updates.next_conf(site.db, job.id)  # FATE's users look here for what `parameter-update` did
+    confs = {
+        "dsl": jobs.documents(site.db, job.id).dsl,
+        "runtime_conf": conf,
+        "train_runtime_conf": train_conf(site, job),
+    }
     return envelope.success(data={"job_id": job.id, **confs, "model_info": model_info(job)})
 
 

@@ -12,16 +12,17 @@ class CursorGone(FedflowError):
 
 
 class Event(BaseModel):
-    """A job, or one of its attempts, entered a state."""
+    """A job, or one of its attempts, entered a state; or a schedule's job was refused."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: int = Field(description="Rises with each event at this site, and serves as a cursor.")
-    type: str = Field(description="`job.` or `attempt.`, then the state.")
+    type: str = Field(description="`job.`, `attempt.` or `schedule.`, then the state.")
     at: datetime
-    job_id: str
+    job_id: str | None = Field(description="Null for a schedule's event.")
     state: str = Field(description="A state of a job or an attempt, or else `removed` or `imported`.")
     component: str | None = Field(description="Null for a job's own event, as are the next three.")
     role: str | None
     party_id: int | None
     attempt: int | None
+    schedule: str | None = Field(None, description="The schedule's name, in its own event.")

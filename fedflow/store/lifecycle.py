@@ -15,6 +15,7 @@ from fedflow.store.schema import (
     EventRow,
     JobRow,
     JobTagRow,
+    JobUpdateRow,
     PinRow,
     ReusableRow,
     TableNameRow,
@@ -113,7 +114,7 @@ def delete_job(db: Database, job_id: str, now: float) -> list[str]:
         own = [version_id for version_id, read_by in readers(db, unnamed).items() if read_by == {job_id}]
         for version_id in own:
             delete_version(db, version_id)
-        for table in (AttemptRow, DocumentsRow, PinRow, JobTagRow, ReusableRow):
+        for table in (AttemptRow, DocumentsRow, PinRow, JobTagRow, JobUpdateRow, ReusableRow):
             db.change(table.delete().where(table.job_id == job_id))
         db.change(JobRow.delete().where(JobRow.id == job_id))
         db.change(EventRow.insert(job_id=job_id, at=now, state=REMOVED))
@@ -121,7 +122,8 @@ def delete_job(db: Database, job_id: str, now: float) -> list[str]:
 
 
 def jobs_with_events(db: Database, after: int) -> set[str]:
-    return {row["job_id"] for row in db.rows(EventRow.select(EventRow.job_id).where(EventRow.id > after).distinct())}
+    query = EventRow.select(EventRow.job_id).where(EventRow.id > after, EventRow.schedule.is_null())
+    return {row["job_id"] for row in db.rows(query.distinct())}
 
 
 def count_old_events(db: Database, before: float) -> int:

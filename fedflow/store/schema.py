@@ -4,6 +4,8 @@ The models are bound to no database, so that several sites can share a process: 
 Times are seconds since 1970, in UTC.
 """
 
+import re
+
 import peewee as pw
 
 
@@ -13,8 +15,15 @@ class Document(pw.TextField):
     field_type = "DOCUMENT"
 
 
+def _table_name(row: type[pw.Model]) -> str:
+    return re.sub(r"\B([A-Z])", r"_\1", row.__name__.removesuffix("Row")).lower()
+
+
 class Row(pw.Model):
-    pass
+    """`JobTagRow` is the table `job_tag`, and so on."""
+
+    class Meta:
+        table_function = _table_name
 
 
 class SiteRow(Row):
@@ -26,9 +35,6 @@ class SiteRow(Row):
     holder = Document(null=True)
     renewals = pw.BigIntegerField()
     queue = Document(null=True)  # what the operator has changed while running; see `queue.py`
-
-    class Meta:
-        table_name = "site"
 
 
 class JobRow(Row):
@@ -58,7 +64,6 @@ class JobRow(Row):
     has_model = pw.BooleanField(null=True)  # it is a training job that succeeded, and saved a model
 
     class Meta:
-        table_name = "job"
         indexes = (
             (("phase", "lane", "place", "id"), False),
             (("phase", "awaits"), False),
@@ -76,7 +81,6 @@ class JobTagRow(Row):
     job_id = pw.CharField(25, index=True)
 
     class Meta:
-        table_name = "job_tag"
         primary_key = pw.CompositeKey("tag", "job_id")
 
 
@@ -86,9 +90,6 @@ class TagRow(Row):
     name = pw.CharField(100, primary_key=True)
     description = Document(null=True)
 
-    class Meta:
-        table_name = "tag"
-
 
 class ReusableRow(Row):
     """The newest run of a component that had this fingerprint, among the jobs that this site coordinates."""
@@ -97,18 +98,12 @@ class ReusableRow(Row):
     job_id = pw.CharField(25, index=True)
     attempt = pw.IntegerField()
 
-    class Meta:
-        table_name = "reusable"
-
 
 class ModelTagRow(Row):
     name = pw.CharField(100, primary_key=True)
     version = pw.CharField(25)
     job_id = pw.CharField(25, index=True)  # that trained it
     moved = pw.DoubleField()
-
-    class Meta:
-        table_name = "model_tag"
 
 
 class DocumentsRow(Row):
@@ -122,6 +117,13 @@ class DocumentsRow(Row):
         table_name = "job_documents"
 
 
+class JobUpdateRow(Row):
+    """The conf that the job's next rerun starts from."""
+
+    job_id = pw.CharField(25, primary_key=True)
+    conf = Document()
+
+
 class AttemptRow(Row):
     job_id = pw.CharField(25)
     component = pw.CharField(100)
@@ -132,24 +134,21 @@ class AttemptRow(Row):
     record = Document()
 
     class Meta:
-        table_name = "attempt"
         primary_key = pw.CompositeKey("job_id", "component", "role", "party", "number")
 
 
 class EventRow(Row):
-    """A job, or one of its attempts, entered a state."""
+    """A job, or one of its attempts, entered a state; or a schedule's job was refused."""
 
     id = pw.BigAutoField()
-    job_id = pw.CharField(25, index=True)
+    job_id = pw.CharField(25, index=True)  # empty in a schedule's event
     at = pw.DoubleField()
     state = pw.CharField(16)
     component = pw.CharField(100, null=True)
     role = pw.CharField(8, null=True)
     party = pw.BigIntegerField(null=True)
     attempt = pw.IntegerField(null=True)
-
-    class Meta:
-        table_name = "event"
+    schedule = pw.CharField(100, null=True)
 
 
 class TableVersionRow(Row):
@@ -162,9 +161,6 @@ class TableVersionRow(Row):
     columns = Document()
     job_id = pw.CharField(25, null=True, index=True)  # that wrote it, if it was not uploaded
 
-    class Meta:
-        table_name = "table_version"
-
 
 class TableNameRow(Row):
     namespace = pw.CharField(200)
@@ -172,7 +168,6 @@ class TableNameRow(Row):
     version_id = pw.CharField(32)
 
     class Meta:
-        table_name = "table_name"
         primary_key = pw.CompositeKey("namespace", "name")
 
 
@@ -186,7 +181,6 @@ class PinRow(Row):
     version_id = pw.CharField(32, index=True)
 
     class Meta:
-        table_name = "pin"
         primary_key = pw.CompositeKey("job_id", "component", "role", "party")
 
 
@@ -197,17 +191,11 @@ class DeploymentRow(Row):
     created = pw.DoubleField()
     implied = Document(null=True)
 
-    class Meta:
-        table_name = "deployment"
-
 
 class PeerRow(Row):
     party = pw.BigIntegerField(primary_key=True)
     card = Document()
     added = pw.DoubleField()
-
-    class Meta:
-        table_name = "peer"
 
 
 class PassRow(Row):
@@ -215,18 +203,12 @@ class PassRow(Row):
     expires = pw.DoubleField()
     token = pw.CharField(100, null=True)  # the name of the one that it stands for
 
-    class Meta:
-        table_name = "pass"
-
 
 class ScheduleRow(Row):
     name = pw.CharField(100, primary_key=True)
     definition = Document()
     status = Document()
     due = pw.DoubleField(null=True, index=True)  # when it next has to be looked at
-
-    class Meta:
-        table_name = "schedule"
 
 
 class FiringRow(Row):
@@ -238,7 +220,6 @@ class FiringRow(Row):
     record = Document()
 
     class Meta:
-        table_name = "firing"
         primary_key = pw.CompositeKey("schedule", "tick")
 
 
@@ -249,9 +230,6 @@ class SweepRow(Row):
     definition = Document()
     status = Document()
 
-    class Meta:
-        table_name = "sweep"
-
 
 class TrialRow(Row):
     sweep_id = pw.CharField(25)
@@ -261,7 +239,6 @@ class TrialRow(Row):
     record = Document()
 
     class Meta:
-        table_name = "trial"
         primary_key = pw.CompositeKey("sweep_id", "number")
 
 
@@ -270,9 +247,6 @@ class ProgressRow(Row):
 
     duty = pw.CharField(100, primary_key=True)
     record = Document()
-
-    class Meta:
-        table_name = "progress"
 
 
 class GrantRow(Row):
@@ -294,7 +268,6 @@ class GrantUseRow(Row):
     grant_id = pw.CharField(16, index=True)
 
     class Meta:
-        table_name = "grant_use"
         primary_key = pw.CompositeKey("job_id", "run", "namespace", "name")
 
 
@@ -307,7 +280,6 @@ class LineageRow(Row):
     columns = Document()
 
     class Meta:
-        table_name = "lineage"
         primary_key = pw.CompositeKey("job_id", "namespace", "name")
         indexes = ((("namespace", "name"), False),)
 
@@ -321,7 +293,6 @@ class LedgerRow(Row):
     record = Document()
 
     class Meta:
-        table_name = "ledger"
         primary_key = pw.CompositeKey("job_id", "run", "party")
 
 
@@ -331,17 +302,11 @@ class AuditRow(Row):
     entry = Document()
     digest = pw.CharField(64)
 
-    class Meta:
-        table_name = "audit"
-
 
 class TokenRow(Row):
     name = pw.CharField(100, primary_key=True)
     digest = pw.CharField(64, unique=True)
     record = Document()
-
-    class Meta:
-        table_name = "token"
 
 
 TABLES = tuple(Row.__subclasses__())

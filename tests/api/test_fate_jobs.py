@@ -16,7 +16,7 @@ from fedflow.spec.members import Member
 from fedflow.spec.planning import conf_for_party
 from fedflow.spec.results import Curve, Point, Scores
 from fedflow.spec.states import State
-from fedflow.store import jobs
+from fedflow.store import jobs, schema
 from tests.api.test_fate_routes import call
 
 GUEST = {"role": "guest", "party_id": "9999"}
@@ -103,6 +103,7 @@ def test_what_succeeded_runs_again_only_with_force(alone, chain, named, again):
 
 def test_updates_are_checked_and_kept_for_the_next_rerun(alone, chain):
     job_id = finished(alone, chain)
+    ran = jobs.documents(alone.site.db, job_id)
 
     def update(**sections):
         return call(alone, "job/parameter/update", job_id=job_id, **sections)
@@ -117,9 +118,15 @@ def test_updates_are_checked_and_kept_for_the_next_rerun(alone, chain):
     assert update(component_parameters={"common": {"probe_0": {"seconds": 5}}})["data"]["components"] == ["probe_0"]
     update(component_parameters={"role": {"host": {"0": {"probe_0": {"seconds": 7}}}}}, job_parameters={"timeout": 99})
     assert (seconds("guest"), jobs.get(alone.site.db, job_id).status.state) == (1, State.SUCCESS)
+    assert jobs.documents(alone.site.db, job_id) == ran
+    assert json.loads((alone.site.home.job(job_id) / "job_runtime_conf.json").read_text()) == ran.conf
+    waiting = call(alone, "job/config", job_id=job_id)["data"]["runtime_conf"]
+    assert waiting["job_parameters"]["common"]["timeout"] == 99
     assert call(alone, "job/rerun", job_id=job_id)["retcode"] == 0
     job = jobs.get(alone.site.db, job_id)
     assert (seconds("guest"), seconds("host"), job.plan.timeout, job.status.steps["probe_2"].attempt) == (5, 7, 99, 0)
+    assert jobs.documents(alone.site.db, job_id).conf == waiting
+    assert alone.site.db.count(schema.JobUpdateRow.select()) == 0
     assert "has not ended" in update(job_parameters={"timeout": 5})["retmsg"]
 
 

@@ -18,7 +18,7 @@ from fedflow.spec.job import Job
 from fedflow.spec.job_parameters import read_job_parameters
 from fedflow.spec.plan import Json
 from fedflow.spec.states import DONE
-from fedflow.store import audit, deployments, job_folders, jobs, model_tags
+from fedflow.store import audit, deployments, job_folders, jobs, model_tags, updates
 
 _FIXED = ("job_type", "model_id", "model_version", "inheritance_info")  # job parameters that only a submit reads
 
@@ -49,6 +49,7 @@ def start(site: Site, job_id: str, components: Sequence[str], parameters: Mappin
         _refuse_used_model(site, ended)
         job = rerun.order(ended, plan, named, time.time())
         job = enrol_again(site.db, site.home, site.settings, ended, job, documents, site.modules)
+        updates.remove(site.db, job.id)
         audit.record_job(site.db, job, job.arrived)
     site.wake()
     job_folders.write_if_possible(site.db, site.home, job, documents)
@@ -56,16 +57,14 @@ def start(site: Site, job_id: str, components: Sequence[str], parameters: Mappin
 
 
 def prepare(site: Site, job_id: str, parameters: Mapping[str, Any], job_parameters: Json) -> Checked:
-    """Store changes for the next rerun. The plan stays as it ran, and so shows that rerun what has changed."""
+    """Store changes for the next rerun. The job's documents stay as it ran, so that they fit its results."""
     ended = _closed(site, job_id)
     checked = _changed(site, ended, parameters, job_parameters)
     with site.db.writing():
         _refuse_used_model(site, ended)
         job = jobs.save(site.db, ended, ended, time.time())  # so that of two changes at once, one is refused
-        documents = jobs.documents(site.db, job.id).model_copy(update={"conf": checked.documents.conf})
-        jobs.put_documents(site.db, job.id, documents)
+        updates.put(site.db, job.id, checked.documents.conf)
         audit.record(site.db, "job.update", time.time(), job_id=job.id)
-    job_folders.write_if_possible(site.db, site.home, job, documents)
     return checked
 
 
@@ -76,18 +75,18 @@ def _closed(site: Site, job_id: str) -> Job:
 
 
 def _changed(site: Site, job: Job, parameters: Mapping[str, Any], job_parameters: Json) -> Checked:
-    old = jobs.documents(site.db, job.id)
-    conf = overrides.apply(old.conf, parameters, list(job.status.steps))
+    old = updates.next_conf(site.db, job.id)
+    conf = overrides.apply(old, parameters, list(job.status.steps))
     if job_parameters:
         blocks = {key: value for key, value in job_parameters.items() if key in ("common", "role")}
         flat = {key: value for key, value in job_parameters.items() if key not in blocks}
         conf["job_parameters"] = merge([conf.get("job_parameters") or {}, {"common": flat}, blocks])
-        before, after = (_job_parameters(document, job) for document in (old.conf, conf))
+        before, after = (_job_parameters(document, job) for document in (old, conf))
         fixed = zip(_FIXED, before, after, strict=True)
         if faults := [Remark(name, "cannot change; submit a new job") for name, was, now in fixed if was != now]:
             raise Invalid("The job parameters are not valid.", faults)
     model = models.find(site, None, job.plan.predicts_with) if job.plan.predicts_with else None
-    return plan_with(site, conf, old.dsl, model)
+    return plan_with(site, conf, jobs.documents(site.db, job.id).dsl, model)
 
 
 def _job_parameters(conf: Json, job: Job) -> tuple[object, ...]:
