@@ -211,7 +211,7 @@ class Server:
         """`table` is NAMESPACE.NAME or a namespace, and `limits` are further keys of POST /grants."""
         namespace, _, name = table.partition(".")
         return self.call(
-            "POST", "/grants", json={"party": party, "namespace": namespace, "name": name or None} | limits
+            "POST", "/grants", json={"party_id": party, "namespace": namespace, "name": name or None} | limits
         )
 
     def grant_to_peers(self, table, **limits):

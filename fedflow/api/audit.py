@@ -31,13 +31,13 @@ class AuditEntry(views.View):
     digest: str
 
 
-class Checkpoint(Arguments):
+class AuditCheckpoint(Arguments):
     number: int = Field(ge=1)
     digest: str = Field(pattern=r"^[0-9a-f]{64}$")
 
 
 class Expectations(Arguments):
-    checkpoint: Checkpoint | None = Field(None, description="The last line of an earlier export.")
+    checkpoint: AuditCheckpoint | None = Field(None, description="The last line of an earlier export.")
     card: Json | None = Field(None, description="A card of this site, of any age. Absent: its present key.")
 
 

@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
+from fedflow.api.presenting import member_view
 from fedflow.api.routing import route
-from fedflow.api.views import View
+from fedflow.api.views import Member, View
 from fedflow.services.lifecycle import erasure, erasure_survey
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName
@@ -19,7 +20,7 @@ class ErasedVersion(View):
 
 class ErasedJob(View):
     job_id: str
-    initiator: int
+    initiator: Member
     stopped: bool = Field(description="It had not ended, so the deletion stops it.")
 
 
@@ -32,7 +33,7 @@ class KeptModel(View):
     job_id: str
     components: list[str]
     deployments: list[str]
-    tags: list[str]
+    model_tags: list[str]
 
 
 class Erasure(View):
@@ -64,9 +65,15 @@ def _erasure(found: erasure_survey.Survey, erased: bool) -> Erasure:
         versions=[
             ErasedVersion(**v.table._asdict(), version=v.id, rows=v.rows, job_id=v.job_id) for v in found.versions
         ],
-        jobs=[ErasedJob(job_id=j.id, initiator=j.coordinator, stopped=j.status.outcome is None) for j in found.jobs],
+        jobs=[
+            ErasedJob(job_id=j.id, initiator=member_view(j.plan.initiator), stopped=j.status.outcome is None)
+            for j in found.jobs
+        ],
         grants=[ErasedGrant(grant_id=grant.id, party_id=grant.party) for grant in found.grants],
-        models=[KeptModel(**vars(model)) for model in found.models],
+        models=[
+            KeptModel(job_id=m.job_id, components=m.components, deployments=m.deployments, model_tags=m.tags)
+            for m in found.models
+        ],
         bytes=found.size,
         erased=erased,
     )

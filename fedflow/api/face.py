@@ -6,6 +6,7 @@ from functools import partial
 from flask import Flask, Response
 
 from fedflow.api import (
+    approvals,
     audit,
     checkpoints,
     control,
@@ -48,7 +49,8 @@ def get_openapi(_: Site) -> Json:
 
 _GROUPS = (
     *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, checkpoints),
-    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, ledger, audit, examples, monitoring),
+    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, approvals, ledger, audit),
+    *(examples, monitoring),
 )
 ROUTES: tuple[Route, ...] = (
     get_openapi,

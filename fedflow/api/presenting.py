@@ -65,12 +65,12 @@ def _job_summary(site: Site, job: Job, health: Health, labelled: labels.Labels) 
         reruns=status.run,
         job_type=job.plan.job_type,
         modules=list(job.plan.modules),
-        initiator=_member(job.plan.initiator),
-        members=[_member(member) for member in job.plan.members],
+        initiator=member_view(job.plan.initiator),
+        members=[member_view(member) for member in job.plan.members],
         progress=job.progress,
         created_at=moment(job.created),
-        started_at=_moment_if(status.started),
-        ended_at=_moment_if(status.ended),
+        started_at=moment_if(status.started),
+        ended_at=moment_if(status.ended),
         elapsed_seconds=_elapsed(job.created, status.ended),
         timeout_seconds=job.plan.timeout,
         board_url=jobs.board_url(site, job),
@@ -158,8 +158,8 @@ def _attempt(site: Site, job: Job, attempt: Attempt) -> views.Attempt:
         attempt=attempt.number,
         state=attempt.state,
         created_at=moment(attempt.created),
-        started_at=_moment_if(attempt.started),
-        ended_at=_moment_if(attempt.ended),
+        started_at=moment_if(attempt.started),
+        ended_at=moment_if(attempt.ended),
         cause=_cause(site, job, attempt.cause),
         queued_seconds=_queued(job, attempt),
         **spent,
@@ -185,15 +185,15 @@ def _cause(site: Site, job: Job, stored: Cause | None) -> views.Cause | None:
         role=cause.role,
         component=cause.component,
         message=cause.message,
-        advice=cause.advice,
+        fix=cause.advice,
     )
 
 
-def _member(member: Member) -> views.Member:
+def member_view(member: Member) -> views.Member:
     return views.Member(role=member.role, party_id=member.party)
 
 
-def _moment_if(seconds: float | None) -> datetime | None:
+def moment_if(seconds: float | None) -> datetime | None:
     return None if seconds is None else moment(seconds)
 
 

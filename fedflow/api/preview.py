@@ -39,7 +39,7 @@ class PartyProblem(views.View):
 
 class DryRun(views.Checked):
     problems: list[PartyProblem]
-    cautions: list[PartyProblem] = Field(description="They do not make the job invalid.")
+    warnings: list[PartyProblem] = Field(description="They do not make the job invalid.")
     preview: Preview | None = Field(description="Null if the conf or DSL has faults. No party is then asked.")
 
 
@@ -53,13 +53,13 @@ def dry_run_job(site: Site, body: Documents) -> DryRun:
         found = dry_run.run(site, body.conf, body.dsl)
     except Invalid as error:
         faults = presenting.remarks(error.faults)
-        return DryRun(valid=False, faults=faults, notes=[], problems=[], cautions=[], preview=None)
+        return DryRun(valid=False, faults=faults, notes=[], problems=[], warnings=[], preview=None)
     return DryRun(
         valid=not found.problems,
         faults=[],
         notes=presenting.remarks(found.notes),
         problems=_problems(found.problems),
-        cautions=_problems(found.cautions),
+        warnings=_problems(found.cautions),
         preview=_preview(found.preview),
     )
 
@@ -80,8 +80,8 @@ def _preview(found: preview.Preview) -> Preview:
             component=entry.component.name,
             module=entry.component.module,
             kind=entry.flow.message.kind,
-            sender=views.Member(role=entry.flow.sender.role, party_id=entry.flow.sender.party),
-            receiver=views.Member(role=entry.flow.receiver.role, party_id=entry.flow.receiver.party),
+            sender=presenting.member_view(entry.flow.sender),
+            receiver=presenting.member_view(entry.flow.receiver),
             reveals=entry.flow.message.reveals,
             times=entry.flow.times,
             sealed=entry.sealed,

@@ -40,7 +40,7 @@ def get_site(site: Site) -> views.Site:
     """Show the site."""
     health = site.health()
     return views.Site(
-        version=__version__,
+        release=__version__,
         party_id=site.settings.party_id,
         slots=health.load.slots if health.load else site.settings.slots,
         free_slots=health.load.free if health.load else None,

@@ -48,7 +48,7 @@ class Healthy(View):
 
 
 class Site(View):
-    version: str
+    release: str = Field(description="Of fedflow.")
     party_id: int | None = Field(description="Null in standalone mode.")
     slots: int
     free_slots: int | None = Field(description="Null while the scheduler is not running.")
@@ -100,7 +100,7 @@ class Cause(View):
     role: Role | None
     component: str | None
     message: str
-    advice: str
+    fix: str
 
 
 class JobSummary(View):

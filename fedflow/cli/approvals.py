@@ -7,26 +7,29 @@ from fedflow.cli.command import Group, Json, answer, connect, spelled
 
 
 @click.group(cls=Group)
-def approvals() -> None:
+def approval() -> None:
     """Answer other parties' jobs that no grant covers."""
 
 
-@approvals.command("list")
+@approval.command("list")
 def list_approvals() -> None:
     """List the jobs that wait for this site's approval."""
     found = list(connect().items("approvals"))
-    rows = [(each["job_id"], each["party"], screen.moment(each["asked_at"]), _lacking(each)) for each in found]
+    rows = [
+        (each["job_id"], each["initiator"]["party_id"], screen.moment(each["asked_at"]), _lacking(each))
+        for each in found
+    ]
     text = screen.columns([("JOB", "FROM", "ASKED", "NEEDS"), *rows]) if rows else "No job waits for approval."
     answer({"items": found, "total": len(found)}, text)
 
 
-@approvals.command()
+@approval.command()
 @click.argument("job")
 def show(job: str) -> None:
     """Show what a job asks for, and what it would send."""
     client = connect()
     asked = client.get("approvals", job)
-    job_id, run = asked["job_id"], asked["run"]
+    job_id, run, initiator = asked["job_id"], asked["run"], asked["initiator"]["party_id"]
     sent = client.get("jobs", job_id, "preview")
     tables = [
         (
@@ -39,18 +42,18 @@ def show(job: str) -> None:
     ]
     modules = [(module["name"], module["problem"]) for module in asked["modules"]]
     parts = [
-        f"Party {asked['party']} asks to {asked['job_type']} in job {job_id}{f', run {run}' if run else ''}. "
-        f"Its parties are {', '.join(map(str, asked['parties']))}.",
+        f"Party {initiator} asks to {asked['job_type']} in job {job_id}{f', run {run}' if run else ''}. "
+        f"Its parties are {', '.join(map(str, asked['party_ids']))}.",
         tables and screen.table(("TABLE", "EXISTS", "STANDING", "COLUMNS"), tables),
         modules and screen.table(("MODULE", "NEEDS CONSENT BECAUSE"), modules),
         "\n".join(dry_run.describe_preview(sent)).strip("\n"),
-        f"To allow this run:  {spelled('approvals', 'approve', job_id, *(['--run', str(run)] if run else []))}\n"
-        f"To refuse it:       {spelled('approvals', 'reject', job_id, '--reason', 'TEXT')}",
+        f"To allow this run:  {spelled('approval', 'approve', job_id, *(['--run', str(run)] if run else []))}\n"
+        f"To refuse it:       {spelled('approval', 'reject', job_id, '--reason', 'TEXT')}",
     ]
     answer({**asked, "preview": sent}, "\n\n".join(str(part) for part in parts if part))
 
 
-@approvals.command()
+@approval.command()
 @click.argument("job")
 @click.option(
     "--run", type=click.IntRange(min=0), metavar="N", default=0, help="Of a rerun: the one that `show` named."
@@ -61,7 +64,7 @@ def approve(job: str, run: int) -> None:
     answer(decision, f"Approved job {decision['job_id']}. A rerun will ask again.")
 
 
-@approvals.command()
+@approval.command()
 @click.argument("job")
 @click.option("--reason", metavar="TEXT", required=True, help="Shown to the job's initiator, and to no other party.")
 def reject(job: str, reason: str) -> None:

@@ -41,7 +41,8 @@ def export(output: Path, force: bool) -> None:
     with files.writing(output, force) as file:
         connect().download("audit", "export", file=file)
     if output != files.STANDARD_STREAM:
-        answer({"path": str(output)}, f"Wrote {output}. Keep it where this site's operators cannot change it.")
+        saved = {"path": str(output.resolve()), "bytes": output.stat().st_size}
+        answer(saved, f"Wrote {output}. Keep it where this site's operators cannot change it.")
 
 
 @audit.command()

@@ -21,8 +21,8 @@ _FILE = click.Path(path_type=Path, dir_okay=False)
 
 @click.command(cls=Command)
 @click.argument("path", metavar="FILE", type=_FILE)
-@click.option("--replace", is_flag=True, help="Write over FILE, once the new backup is whole.")
-def backup(path: Path, replace: bool) -> None:
+@click.option("--force", is_flag=True, help="Write over FILE, once the new backup is whole.")
+def backup(path: Path, force: bool) -> None:
     """Copy a site, running or not, into FILE.
 
     FILE holds the site's private keys and rows, and is not encrypted. Run it on the site's machine, as its user.
@@ -32,13 +32,13 @@ def backup(path: Path, replace: bool) -> None:
     place = _local_home()
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise Invalid(f"A backup goes into a plain file, and {path} is not one.")
-    if path.exists() and not replace:
-        raise Conflict(f"{path} exists. Name another file, or give --replace.")
+    if path.exists() and not force:
+        raise Conflict(f"{path} exists. Name another file, or give --force.")
     taken, size = take(place, path), path.stat().st_size
     for note in taken.notes:
         screen.remark(f"Warning: {note}")
     answer(
-        {"file": str(path), "bytes": size, **_about(taken.manifest), "notes": taken.notes},
+        {"path": str(path.resolve()), "bytes": size, **_about(taken.manifest), "notes": taken.notes},
         f"Saved {_whose(taken.manifest)} in {path}: {screen.count(len(taken.manifest.files), 'file')} and the "
         f"database, {size:,} bytes.\nIt holds the site's private keys and rows. Guard it as you do the home.",
     )
@@ -62,7 +62,7 @@ def restore(path: Path, database_url: str | None) -> None:
     place = _local_home()
     restored = restoring.restore(path, place, database_url)
     about = _about(restored.manifest)
-    lines = [f"Restored {_whose(restored.manifest)} in {place.root}, as it was at {screen.moment(about['taken'])}."]
+    lines = [f"Restored {_whose(restored.manifest)} in {place.root}, as it was at {screen.moment(about['taken_at'])}."]
     lines += [f"Job {job_id} was open at other sites, and ends as failed." for job_id in restored.ended_jobs]
     lines += ["Tokens, grants, peers and tables that were withdrawn since then are back: withdraw them again."]
     lines += [f"Once the old site is stopped, start this one with: {spelled('server')}"]
@@ -79,7 +79,7 @@ def _local_home() -> Home:
 
 def _about(manifest: "Manifest") -> Json:
     taken = datetime.fromtimestamp(manifest.taken, UTC).isoformat()
-    return {"party_id": manifest.party_id, "taken": taken, "release": manifest.release, "files": len(manifest.files)}
+    return {"party_id": manifest.party_id, "taken_at": taken, "release": manifest.release, "files": len(manifest.files)}
 
 
 def _whose(manifest: "Manifest") -> str:

@@ -18,7 +18,7 @@ def report(reply: Json) -> None:
     count = screen.count(len(reply["problems"]), "problem")
     lines = [
         *(line for problem in reply["problems"] for line in _problem("Problem", problem)),
-        *(line for caution in reply["cautions"] for line in _problem("Caution", caution)),
+        *(line for warning in reply["warnings"] for line in _problem("Warning", warning)),
         *describe_preview(reply["preview"]),
         "",
         f"{'The job has no faults' if reply['valid'] else f'The job has {count}'}. Nothing was submitted.",

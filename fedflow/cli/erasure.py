@@ -43,7 +43,7 @@ def _describe(erasure: Json) -> str:
     sections = {
         "Tables to erase": [f"{table}: {screen.count(count, 'version')}" for table, count in versions.items()],
         "Jobs whose outputs, checkpoints, results and logs go": [
-            f"{job['job_id']} of party {job['initiator']}{', which is stopped' if job['stopped'] else ''}"
+            f"{job['job_id']} of party {job['initiator']['party_id']}{', which is stopped' if job['stopped'] else ''}"
             for job in erasure["jobs"]
         ],
         "Grants to revoke": [f"{grant['grant_id']} to party {grant['party_id']}" for grant in erasure["grants"]],
@@ -54,7 +54,8 @@ def _describe(erasure: Json) -> str:
 
 
 def _model(model: Json) -> str:
-    uses = [*(f"deployed as {version}" for version in model["deployments"]), *(f"tag {tag}" for tag in model["tags"])]
+    uses = [f"deployed as {version}" for version in model["deployments"]]
+    uses += [f"tag {tag}" for tag in model["model_tags"]]
     return "; ".join([f"{model['job_id']}: {', '.join(model['components']) or 'no share here'}", *uses])
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fedflow.cli import screen
-from fedflow.cli.approvals import approvals
+from fedflow.cli.approvals import approval
 from fedflow.cli.command import Command, Json, answer, connect, spelled
 from fedflow.spec.errors import Invalid
 
@@ -41,7 +41,7 @@ def grant(
     A grant follows new versions, but not new columns. With --columns '' it gives the ids alone.
     """
     namespace, dot, table = name.partition(".")
-    body: Json = {"party": party, "namespace": namespace, "name": table if dot else None, "job_type": only}
+    body: Json = {"party_id": party, "namespace": namespace, "name": table if dot else None, "job_type": only}
     body |= {"columns": _names(columns), "modules": _names(modules), "max_jobs": max_jobs}
     made = connect().post("grants", body=body | {"expires_at": None if expires is None else _moment(expires)})
     answer(made, f"Granted {_subject(made)} to party {party}.\n{screen.table(_HEADINGS, [_row(made)])}")
@@ -54,15 +54,15 @@ def list_grants(party: int | None, received: bool) -> None:
     """List grants, and how far they have been used."""
     client = connect()
     if received:
-        peers = [peer for peer in client.items("grants", "received") if party in (None, peer["party"])]
+        peers = [peer for peer in client.items("grants", "received") if party in (None, peer["party_id"])]
         for peer in peers:
             if peer["problem"]:
                 last = f" Its answer of {screen.moment(peer['answered_at'])} is shown." if peer["answered_at"] else ""
-                screen.remark(f"Note: party {peer['party']} could not be asked: {peer['problem']}.{last}")
-        items, rows = peers, [(peer["party"], *_row(each)) for peer in peers for each in peer["grants"]]
+                screen.remark(f"Note: party {peer['party_id']} could not be asked: {peer['problem']}.{last}")
+        items, rows = peers, [(peer["party_id"], *_row(each)) for peer in peers for each in peer["grants"]]
     else:
-        items = list(client.items("grants", party=party))
-        rows = [(each["party"], *_row(each)) for each in items]
+        items = list(client.items("grants", party_id=party))
+        rows = [(each["party_id"], *_row(each)) for each in items]
     text = screen.table(("FROM" if received else "TO", *_HEADINGS), rows) if rows else "No grants."
     answer({"items": items, "total": len(items)}, text)
 
@@ -72,7 +72,7 @@ def list_grants(party: int | None, received: bool) -> None:
 def revoke(grant_id: str) -> None:
     """Revoke a grant, and stop the jobs that rely on it."""
     gone = connect().call("DELETE", "grants", grant_id)
-    lines = [f"Revoked grant {gone['id']} of {_subject(gone)} to party {gone['party']}."]
+    lines = [f"Revoked grant {gone['grant_id']} of {_subject(gone)} to party {gone['party_id']}."]
     answer(gone, "\n".join([*lines, *(f"Stopped job {job_id}" for job_id in gone["stopped_jobs"])]))
 
 
@@ -81,7 +81,7 @@ def notices(client: "Rest") -> list[str]:
     lines = [f"Warning: {warning['message']}" for warning in client.items("grants", "warnings")]
     if waiting := client.get("approvals", limit=0)["total"]:
         lines.append(
-            f"Waiting for this site's approval: {screen.count(waiting, 'job')}. See `{spelled('approvals', 'list')}`."
+            f"Waiting for this site's approval: {screen.count(waiting, 'job')}. See `{spelled('approval', 'list')}`."
         )
     return lines
 
@@ -107,7 +107,7 @@ def _subject(shown: Json) -> str:
 def _row(shown: Json) -> tuple[object, ...]:
     columns, modules = shown["columns"], shown["modules"]
     return (
-        shown["id"],
+        shown["grant_id"],
         _subject(shown),
         screen.count(len(columns), "column") if len(columns) > _COLUMNS_SHOWN else ",".join(columns) or "ids only",
         None if modules is None else ",".join(modules) or "Reader",
@@ -118,5 +118,5 @@ def _row(shown: Json) -> tuple[object, ...]:
     )
 
 
-COMMANDS: tuple[click.Command, ...] = (approvals,)
+COMMANDS: tuple[click.Command, ...] = (approval,)
 TABLE_COMMANDS: tuple[click.Command, ...] = (grant, list_grants, revoke)

@@ -146,7 +146,7 @@ def _describe_site(site: Json) -> str:
     lines = [
         ("Site", "standalone" if site["party_id"] is None else f"party {site['party_id']}"),
         ("Address", site["url"]),
-        ("Version", site["version"]),
+        ("Release", site["release"]),
         ("Slots", site["slots"] if site["free_slots"] is None else f"{site['free_slots']} of {site['slots']} free"),
         ("Problem", site["problem"]),
     ]

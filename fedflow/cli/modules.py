@@ -88,7 +88,7 @@ def new(name: str, folder: Path) -> None:
         f"To use it, set plugin_folder = {json.dumps(str(folder.resolve()))} in fedflow.toml and restart the server."
     )
     text = f"Wrote {paths['plugin']} and {paths['test']}, which pytest runs.\n{advice}"
-    answer({"module": name, "files": [str(path) for path in paths.values()]}, text)
+    answer({"module": name, "paths": [str(path.resolve()) for path in paths.values()]}, text)
 
 
 def _is_reserved(stem: str) -> bool:

@@ -74,12 +74,12 @@ def predict(
 
 
 @click.command(cls=Command)
-@click.argument("job_id")
+@click.argument("job_id", metavar="JOB")
 @_output_option
 @tables.format_option
 @tables.force_option
 @_component_option
-def scores(job_id: str, path: Path, kind: str | None, force: bool, component: str | None) -> None:
+def predictions(job_id: str, path: Path, kind: str | None, force: bool, component: str | None) -> None:
     """Save the scores of a predict job that has ended.
 
     The file is the one that `predict` writes.
@@ -141,4 +141,4 @@ def _report(counts: Json, path: Path) -> None:
         answer({**counts, "path": str(path.resolve())}, f"{text}\nSaved {path}")
 
 
-COMMANDS: tuple[click.Command, ...] = (predict, scores)
+COMMANDS: tuple[click.Command, ...] = (predict, predictions)

@@ -47,7 +47,7 @@ def explanation(job: Json) -> list[tuple[str, str]]:
     if cause := job["cause"]:
         place = f"{cause['role'] or 'party'} {cause['party_id']}"
         place = f"{cause['component']} on {place}" if cause["component"] else place
-        lines += [("Cause", f"{place}: {cause['message']}"), ("Advice", cause["advice"])]
+        lines += [("Cause", f"{place}: {cause['message']}"), ("Fix", cause["fix"])]
     for cause in job.get("dropped", ()):
         lines.append(("Dropped", f"party {cause['party_id']}, in {cause['component']}: {cause['message']}"))
     return lines

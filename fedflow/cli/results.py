@@ -15,7 +15,7 @@ _TREES = 3
 
 
 @click.command(cls=Command)
-@click.argument("job_id")
+@click.argument("job_id", metavar="JOB")
 @click.argument("component")
 @member_options
 def metrics(job_id: str, component: str, **member: Any) -> None:
@@ -35,7 +35,7 @@ def metrics(job_id: str, component: str, **member: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("job_id")
+@click.argument("job_id", metavar="JOB")
 @click.argument("component")
 @click.argument("name", required=False)
 @click.option(

@@ -57,7 +57,7 @@ def list_schedules() -> None:
         for last in [seen["last_firing"]]
     ]
     table = screen.columns([("SCHEDULE", "CRON", "TIME ZONE", "NEXT TICK", "LAST TICK"), *rows])
-    answer({"items": found}, table if rows else "No schedules.")
+    answer({"items": found, "total": len(found)}, table if rows else "No schedules.")
 
 
 @schedule.command()

@@ -22,7 +22,7 @@ def explanation(job: Json) -> str:
     if cause := job["cause"]:
         place = f"{cause['role'] or 'party'} {cause['party_id']}"
         place = f"{cause['component']} on {place}" if cause["component"] else place
-        return f"{place}: {cause['message'].rstrip('.')}. {cause['advice']}".strip()
+        return f"{place}: {cause['message'].rstrip('.')}. {cause['fix']}".strip()
     return str(job["reason"] or "")
 
 

@@ -83,7 +83,7 @@ class SlurmEngine:
 
     def describe(self) -> str:
         """Asks whether the largest attempt that the site would launch could ever run."""
-        cores, memory = self._settings.slots, self._settings.task_memory_mb
+        cores, memory = self._settings.slots, self._settings.max_task_memory_mb
         _run("sbatch", "--test-only", *self._options(1, memory), script=_SCRIPT)
         try:
             _run("sbatch", "--test-only", *self._options(cores, memory), script=_SCRIPT)

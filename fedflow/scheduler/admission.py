@@ -5,7 +5,7 @@
    that order, so no two can each hold what the other waits for.
 3. A site grants to the initiator that holds the fewest of its slots, and among equals in turn. Priority orders only
    an initiator's own jobs. If the job whose turn it is does not fit, no smaller one overtakes it.
-   But a job that would take its initiator past `peer_slots` waits aside, and holds up no other initiator.
+   But a job that would take its initiator past `max_peer_slots` waits aside, and holds up no other initiator.
 
 Only the first waiting job of a lane is asked for, and none whose sites cannot all be reached.
 """
@@ -48,11 +48,13 @@ def ask(jobs: Sequence[Job], reachable: Collection[int], now: float) -> list[Job
     return result
 
 
-def grant(jobs: Sequence[Job], slots: int, admits_until: float, now: float, peer_slots: int | None = None) -> list[Job]:
+def grant(
+    jobs: Sequence[Job], slots: int, admits_until: float, now: float, max_peer_slots: int | None = None
+) -> list[Job]:
     used: Counter[int] = Counter()
     for job in jobs:
         used[job.coordinator] += job.status.slots
-    caps = {job.coordinator: slots if job.coordinating else min(slots, peer_slots or slots) for job in jobs}
+    caps = {job.coordinator: slots if job.coordinating else min(slots, max_peer_slots or slots) for job in jobs}
 
     def is_capped(job: Job) -> bool:
         cap = caps[job.coordinator]

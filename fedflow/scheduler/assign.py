@@ -52,7 +52,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         remaining_seconds=job.status.deadline - now,
         grace_seconds=settings.stop_grace_seconds,
         stall_seconds=min(settings.stall_seconds, policy.stall_seconds or settings.stall_seconds),
-        memory_mb=settings.task_memory_mb,
+        memory_mb=settings.max_task_memory_mb,
         checkpoint_seconds=settings.checkpoint_seconds,
         min_intersection=settings.min_intersection,
         first_attempt=job.status.steps[component.name].first_attempt,

@@ -18,7 +18,7 @@ class World:
     reachable: frozenset[int] = frozenset()  # the parties whose links are up
     unrenewed: frozenset[str] = frozenset()  # the jobs whose coordinator has gone quiet
     admits_until: float = math.inf  # jobs that arrived later wait: the queue is paused or draining
-    peer_slots: int | None = None  # the most that the jobs of one other party may hold
+    max_peer_slots: int | None = None  # the most that the jobs of one other party may hold
 
 
 def decide(jobs: Sequence[Job], world: World) -> list[Job]:
@@ -26,7 +26,7 @@ def decide(jobs: Sequence[Job], world: World) -> list[Job]:
     current = sorted((_notice(job, world) for job in jobs), key=lambda job: (job.rank, job.id))
     while True:
         moved = admission.ask(current, world.reachable, world.now)
-        moved = admission.grant(moved, world.slots, world.admits_until, world.now, world.peer_slots)
+        moved = admission.grant(moved, world.slots, world.admits_until, world.now, world.max_peer_slots)
         moved = [_advance(job, world) for job in moved]
         if moved == current:
             return admission.give_way(current, world.reachable, world.unrenewed)

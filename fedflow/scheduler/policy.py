@@ -29,9 +29,9 @@ def check_settings(settings: Settings, modules: Mapping[str, Module]) -> None:
 
 def breaches(db: Database, settings: Settings, modules: Mapping[str, Module], job: Job) -> Iterator[Problem]:
     """The job need not be stored. This site must have its modules, and accept its parameters."""
-    if not job.coordinating and queue.waiting_beside(db, job) >= settings.peer_queued_jobs:
+    if not job.coordinating and queue.waiting_beside(db, job) >= settings.max_peer_queued_jobs:
         yield Problem(
-            message=f"peer_queued_jobs is {settings.peer_queued_jobs}, and that many jobs of party "
+            message=f"max_peer_queued_jobs is {settings.max_peer_queued_jobs}, and that many jobs of party "
             f"{job.coordinator} are waiting",
             fix="Submit the job when one of them has started, or stop one.",
         )
@@ -49,9 +49,10 @@ def cautions(settings: Settings, modules: Mapping[str, Module], job: Job) -> Ite
                 message=f"min_intersection is {settings.min_intersection}, so the job fails with fewer shared ids",
                 fix="Use tables that share at least that many.",
             )
-    if not job.coordinating and settings.peer_slots and job.plan.cores > settings.peer_slots:
+    if not job.coordinating and settings.max_peer_slots and job.plan.cores > settings.max_peer_slots:
         yield Problem(
-            message=f"peer_slots is {settings.peer_slots}, so the job gets fewer than its {job.plan.cores} cores",
+            message=f"max_peer_slots is {settings.max_peer_slots}, so the job gets fewer than its "
+            f"{job.plan.cores} cores",
             fix="Nothing: it is scaled down.",
         )
 

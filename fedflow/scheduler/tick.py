@@ -72,8 +72,8 @@ class Scheduler:
             self.exchange.apply(news, current, now)
             unrenewed = self.exchange.unrenewed(current.values())
             returning = self.exchange.returning(reachable, [current[job_id] for job_id in unrenewed])
-            present, share = reachable - returning, self.settings.peer_slots
-            world = World(now, slots, self.boot, present, unrenewed, controls.admits_until, peer_slots=share)
+            present, share = reachable - returning, self.settings.max_peer_slots
+            world = World(now, slots, self.boot, present, unrenewed, controls.admits_until, max_peer_slots=share)
             observed = self._waiting.release((self._with_exits(job, now) for job in current.values()), now)
             after = self._store(before, decide(reuse.choose(self.db, self.modules, observed), world), now)
         except jobs.Stale:  # a user changed a job meanwhile

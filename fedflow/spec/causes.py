@@ -36,7 +36,10 @@ SENTENCES: dict[str, tuple[str, str]] = {
     "refused": ("the site refused the job", "That site's log says why."),
     "module_error": ("the module raised an error", "That party's log has the traceback."),
     "crashed": ("the task's process crashed", "That party's log has the details."),
-    "out_of_memory": ("the task went over its memory limit", "Raise task_memory_mb at that site, or use less data."),
+    "out_of_memory": (
+        "the task went over its memory limit",
+        "Raise max_task_memory_mb at that site, or use less data.",
+    ),
     "disk_full": ("the disk is full", "Free some space at that site, then submit again."),
     "lost": ("the task's process vanished", "Check whether that machine restarted or ran out of memory."),
     "not_started": ("the site's cluster did not start the task", "Run `fedflow doctor` at that site."),

@@ -143,7 +143,7 @@ class Reservation:
     barred: bool = False  # its queue is paused, or was set to drain before the job arrived
     offered: float | None = None  # when it became ready
     since: float | None = None  # its place in the turns that initiators take
-    capped: bool = False  # its initiator's other jobs hold as many slots as peer_slots allows
+    capped: bool = False  # its initiator's other jobs hold as many slots as max_peer_slots allows
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,12 @@ def record(db: Database, action: str, now: float, **details: Any) -> None:
 def record_job(db: Database, job: Job, now: float) -> None:
     """A run of a job, of this site's or of a peer's, has been taken in."""
     plan = job.plan
-    details = {"initiator": job.coordinator, "parties": plan.parties, "modules": plan.modules, "type": plan.job_type}
+    details = {
+        "initiator": job.coordinator,
+        "party_ids": plan.parties,
+        "modules": plan.modules,
+        "job_type": plan.job_type,
+    }
     record(db, "job.rerun" if job.status.run else "job.submit", now, job_id=job.id, run=job.status.run, **details)
 
 

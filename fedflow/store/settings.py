@@ -81,7 +81,9 @@ class Settings(BaseModel):
     max_task_gpus: int | None = Field(None, ge=0, description="The most GPUs that an attempt reserves on a cluster.")
     stop_grace_seconds: float = Field(5, ge=0, description="How long a stopped task has between SIGTERM and SIGKILL.")
     stall_seconds: float = Field(600, ge=2, description="A task that does nothing at all for this long is ended.")
-    task_memory_mb: int | None = Field(None, ge=1, description="The most memory that a task and its children may hold.")
+    max_task_memory_mb: int | None = Field(
+        None, ge=1, description="The most memory that a task and its children may hold."
+    )
     checkpoint_seconds: float = Field(30, ge=0, description="How often training saves a checkpoint.")
     executor: Literal["local", "ray", "slurm"] = Field("local", description="Where attempts run: local, ray or slurm.")
     executor_poll_seconds: float = Field(
@@ -108,8 +110,8 @@ class Settings(BaseModel):
     peer_modules: tuple[str, ...] = Field(
         (), description="Plug-ins that other parties' jobs may run unasked. Listing Probe lifts its caps."
     )
-    peer_slots: int | None = Field(None, ge=1, description="The most slots that one other party's jobs may hold.")
-    peer_queued_jobs: int = Field(200, ge=1, description="The most jobs of one other party that may wait here.")
+    max_peer_slots: int | None = Field(None, ge=1, description="The most slots that one other party's jobs may hold.")
+    max_peer_queued_jobs: int = Field(200, ge=1, description="The most jobs of one other party that may wait here.")
     min_intersection: int = Field(0, ge=0, description="The fewest shared ids that a job may go on with.")
     min_contributors: int = Field(2, ge=2, description="The fewest parties in a secure sum that this site adds to.")
     forbidden_messages: tuple[str, ...] = Field(
@@ -124,7 +126,7 @@ class Settings(BaseModel):
         repr=False,
         description="Databases that submitters may query, by name: sqlite:///FILE, or an address like `database_url`.",
     )
-    query_seconds: float = Field(600, gt=0, le=86_400, description="The longest that a query on a source may take.")
+    max_query_seconds: float = Field(600, gt=0, le=86_400, description="The longest that a query on a source may take.")
     download_folder: str | None = Field(
         None, description="Where FATE's `flow data download` may write and replace files. Absent: nowhere."
     )

@@ -30,11 +30,11 @@ def rows(home: Home, settings: Settings, source: str, query: str) -> Generator[R
     """The names of the columns, and then each row as it arrives."""
     if not _SELECT.match(query):
         raise Invalid("A query may only read: it must be one statement that starts with SELECT or WITH.")
-    url, deadline = settings.sources[source], time.monotonic() + settings.query_seconds
+    url, deadline = settings.sources[source], time.monotonic() + settings.max_query_seconds
     if url.startswith(SQLITE):
         found = _from_sqlite(_sqlite_file(home, settings, source), query, deadline)
     else:
-        found = _from_mysql(_mysql_account(settings, source), source, query, settings.query_seconds)
+        found = _from_mysql(_mysql_account(settings, source), source, query, settings.max_query_seconds)
     try:
         with closing(found):
             for row in found:
@@ -49,7 +49,7 @@ def rows(home: Home, settings: Settings, source: str, query: str) -> Generator[R
             reason = re.sub(r" (to|for) user '.*'@'[^']*'", "", str(error.args[-1]))
             raise Invalid(f"The source {source} did not run the query, which may only read: {reason}") from None
     raise Invalid(
-        f"The query took over {settings.query_seconds:g} seconds. The site's setting query_seconds raises that."
+        f"The query took over {settings.max_query_seconds:g} seconds. The site's setting max_query_seconds raises that."
     )
 
 

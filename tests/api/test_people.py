@@ -163,7 +163,7 @@ def test_only_an_admin_uploads_under_a_granted_name(pair):
     guest, _ = pair
     sam, rows = client(guest, "submitter"), b"id,x\na,1\n"
     version = guest.upload("t").json["version"]
-    grant = guest.http.post("/api/v1/grants", json={"party": 10000, "namespace": "demo"})
+    grant = guest.http.post("/api/v1/grants", json={"party_id": 10000, "namespace": "demo"})
     assert grant.status_code == 201, grant.text
     for name in ("t", "new"):
         assert sam.put(f"/api/v1/tables/demo/{name}?drop=1", data=rows).status_code == 403

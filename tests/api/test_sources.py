@@ -76,9 +76,9 @@ def test_a_query_that_does_more_than_read_or_fails_changes_nothing(serve, url, t
 
 
 def test_a_query_is_ended_when_its_time_is_up(serve, url):
-    served = serve(sources={"crm": url}, query_seconds=0.05)
+    served = serve(sources={"crm": url}, max_query_seconds=0.05)
     endless = f"SELECT 'a' AS id, SUM(a.i * b.i * c.i * d.i) AS x FROM {DIGITS} a, {DIGITS} b, {DIGITS} c, {DIGITS} d"
-    assert "query_seconds" in query(served, endless).text
+    assert "max_query_seconds" in query(served, endless).text
 
 
 def test_bind_copies_a_sources_table_and_takes_no_address(serve, url):

@@ -84,7 +84,7 @@ def test_a_paired_site_goes_to_mysql_and_back_and_works_with_a_peer_that_went_on
             assert predictions(moved, predicted) == pytest.approx(scores, abs=1e-9)
             assert moved.get("/tables/load/rows/rows")["rows"]
             fedflow(moved, "audit", "verify")
-            fedflow(moved, "backup", file, "--replace")
+            fedflow(moved, "backup", file, "--force")
 
         back, _ = restored(guest, file, tmp_path / "back")
         with running(back):

@@ -84,7 +84,7 @@ def test_a_failed_task_opens_on_its_log_where_a_traceback_keeps_its_level(page, 
     job_id = site.submit(*misbehaving_job({"act": "raise"}, {"act": "wait"}))
     cause = site.wait(job_id)["cause"]
     visit(page, site, job_id)
-    expect(page.get_by_role("alert")).to_contain_text(cause["advice"])
+    expect(page.get_by_role("alert")).to_contain_text(cause["fix"])
     log = page.get_by_role("log")
     expect(log).to_contain_text("starts as guest")
     page.get_by_label("Level").select_option("ERROR")

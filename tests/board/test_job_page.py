@@ -64,7 +64,7 @@ def test_a_failed_job_opens_on_its_cause_and_leads_to_the_log(page, site, axe):
     job = site.wait(site.submit(*misbehaving_job({"act": "wait"}, {"act": "raise"})))
     open_job(page, site, job["job_id"])
     cause = page.get_by_role("alert")
-    for part in ("Failed in bad at party 10000 (host)", "patient 4711 has an odd value", job["cause"]["advice"]):
+    for part in ("Failed in bad at party 10000 (host)", "patient 4711 has an odd value", job["cause"]["fix"]):
         expect(cause).to_contain_text(part)
     axe()
     cause.get_by_role("link", name="Read the log").click()

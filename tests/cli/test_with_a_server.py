@@ -52,7 +52,7 @@ def test_every_example_job_runs_as_it_is(user, server):
 def test_a_failed_job_exits_non_zero_with_its_cause_and_advice(user):
     result = user.run("submit", "-c", _probe(user, per_host={"fail_attempts": 9}), "--wait", "--json", code=1)
     assert json.loads(result.stdout)["state"] == "failed"
-    assert "Cause: probe_0 on host 10000" in result.stderr and "Advice: Lower fail_attempts" in result.stderr
+    assert "Cause: probe_0 on host 10000" in result.stderr and "Fix: Lower fail_attempts" in result.stderr
 
 
 def test_an_invalid_job_is_refused_with_every_fault(user):

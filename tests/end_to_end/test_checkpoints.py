@@ -118,7 +118,7 @@ def test_fates_routes_list_and_get_checkpoints(sites, trained):
 def test_a_job_goes_on_from_a_tagged_checkpoint_under_the_grants_of_its_source(sites, trained):
     guest, host = sites
     grant = next(grant for grant in host.get("/grants")["items"] if grant["name"] == "rows")
-    host.call("DELETE", f"/grants/{grant['id']}")
+    host.call("DELETE", f"/grants/{grant['grant_id']}")
     guest.call("PUT", "/model-tags/private-name", json={"model_version": trained})
     warm = guest.submit(**job(6, {"model_version": "private-name", "step_index": 2}, table="fresh"))
     guest.call("DELETE", "/model-tags/private-name")

@@ -24,7 +24,7 @@ def slurm():
 def site(slurm, tmp_path_factory):
     """Its home's name would run a command in a shell, and holds a pattern of sbatch's."""
     folder = tmp_path_factory.mktemp("slurm") / "a b;$(false)'%j"
-    limits = {"slurm_minutes": 30, "slurm_account": "risk", "task_memory_mb": 800}
+    limits = {"slurm_minutes": 30, "slurm_account": "risk", "max_task_memory_mb": 800}
     with conforming_site(folder, cold=True, **slurm.settings, **limits) as server:
         yield server
 

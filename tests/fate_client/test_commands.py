@@ -231,7 +231,7 @@ def test_the_toy_job_prints_its_sum(client):
 
 def test_the_versions_name_fedflow(client, site):
     versions = client.flow("server versions")["data"]
-    assert (versions["API"], versions["fedflow"]) == ("v1", site.get("/site")["version"])
+    assert (versions["API"], versions["fedflow"]) == ("v1", site.get("/site")["release"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tests.sites import is_gone, misbehaving_job, paired, probe_job, wait_for
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
-    settings = {"stall_seconds": 2, "task_memory_mb": 300, "stop_grace_seconds": 1, "extra_modules": True}
+    settings = {"stall_seconds": 2, "max_task_memory_mb": 300, "stop_grace_seconds": 1, "extra_modules": True}
     with paired(tmp_path_factory.mktemp("pair"), **settings) as servers:
         yield servers
 

@@ -100,13 +100,13 @@ def test_a_job_waits_for_a_grant_and_gets_only_its_columns(sites, space):
     guest, host = sites
     job_id = asks(sites, reading(f"{space}.rows"))["job_id"]
     assert "this site's approval" in host.job(job_id)["reason"]
-    assert f"{space}.rows" in fedflow(host, "approvals", "list")
+    assert f"{space}.rows" in fedflow(host, "approval", "list")
     fedflow(host, "table", "grant", f"{space}.rows", "--party", GUEST, "--columns", "open", "--expires", "30d")
     finish(sites, job_id)
     assert columns(host, job_id) == ["id", "open"]
     (made,) = host.get("/grants", namespace=space)["items"]
     assert made["jobs_used"] == 1
-    assert made["id"] in fedflow(guest, "table", "grants", "--received")
+    assert made["grant_id"] in fedflow(guest, "table", "grants", "--received")
 
 
 def test_a_namespaces_grant_follows_new_tables_and_versions_but_not_new_columns(sites, space):
@@ -138,9 +138,9 @@ def test_an_approval_is_for_the_one_run_that_the_owner_saw(sites, space):
     assert "lacks columns" in problem(asked := asks(sites, job_id))
     assert "secret" not in problem(asked), "a dry run tells it to the initiator"
     assert refusal(host, f"/approvals/{job_id}/approve")[0] == 409
-    shown = fedflow(host, "approvals", "show", job_id)
+    shown = fedflow(host, "approval", "show", job_id)
     assert "open, secret" in shown and f"approve {job_id} --run 1" in shown
-    fedflow(host, "approvals", "approve", job_id, "--run", 1)
+    fedflow(host, "approval", "approve", job_id, "--run", 1)
     finish(sites, job_id)
 
 
@@ -148,7 +148,7 @@ def test_a_rejections_reason_reaches_the_initiator_alone(three, sites, space):
     _, host, third = three
     job_id = asks(sites, reading(f"{space}.rows", ("Probe", {}), hosts=(HOST, THIRD)))["job_id"]
     wait_for_reason(third, job_id, "another party's approval")
-    fedflow(host, "approvals", "reject", job_id, "--reason", "Ask <b>Zoë</b>\x1b[2J\nfirst")
+    fedflow(host, "approval", "reject", job_id, "--reason", "Ask <b>Zoë</b>\x1b[2J\nfirst")
     cause = finish(three, job_id, "failed")["cause"]
     assert (cause["code"], cause["party_id"]) == ("rejected", HOST)
     assert "Ask <b>Zoë</b> [2J first" in cause["message"]
@@ -171,7 +171,7 @@ def test_limits_follow_the_data_into_outputs_models_and_reused_results(sites, sp
     host, table = sites[1], f"{space}.rows"
     wide = host.grant(table, GUEST)
     first = run(sites, transforming(table))["job_id"]
-    host.call("DELETE", f"/grants/{wide['id']}")
+    host.call("DELETE", f"/grants/{wide['grant_id']}")
     output = reading({"job_id": first, "component_name": "next"})
     assert "has been revoked" in problem(asks(sites, output))
 
@@ -198,11 +198,11 @@ def test_revoking_stops_the_job_that_relies_on_the_grant_and_no_other(sites, spa
     grant = host.grant(f"{space}.rows", GUEST)
     doomed, spared = (submit(guest, reading(f"{space}.{n}", ("Probe", {"seconds": 300}))) for n in ("rows", "other"))
     wait_for(lambda: all(host.task_log(job_id, "next") for job_id in (doomed, spared)), "both to run")
-    assert fedflow(host, "table", "revoke", grant["id"]).splitlines()[1:] == [f"Stopped job {doomed}"]
+    assert fedflow(host, "table", "revoke", grant["grant_id"]).splitlines()[1:] == [f"Stopped job {doomed}"]
     assert finish(sites, doomed, "canceled")["cause"]["code"] == "revoked"
     assert host.job(spared)["state"] == "running"
     guest.call("POST", f"/jobs/{spared}/stop")
-    assert host.get("/audit", action="grant.revoke")["items"][0]["details"]["grant"] == grant["id"]
+    assert host.get("/audit", action="grant.revoke")["items"][0]["details"]["grant_id"] == grant["grant_id"]
 
 
 def test_both_sides_are_warned_of_an_expiry_which_then_stops_the_job(sites, space, caplog):
@@ -212,7 +212,7 @@ def test_both_sides_are_warned_of_an_expiry_which_then_stops_the_job(sites, spac
     watch_at(guest, time.time() + 3600)  # each pass asks one peer
     watch_at(guest, time.time() + 3600)
     warned = [[(w["direction"], w["grant_id"]) for w in site.get("/grants/warnings")["items"]] for site in sites]
-    assert warned == [[("received", grant["id"])], [("given", grant["id"])]]
+    assert warned == [[("received", grant["grant_id"])], [("given", grant["grant_id"])]]
     wait_for(lambda: f"from party {HOST} expires" in caplog.text + guest.log.read_text(), "a line in the log")
 
     wait_for(lambda: host.task_log(job_id, "next"), "it to run")
@@ -270,7 +270,7 @@ def test_a_party_hears_only_of_its_own_grants_and_a_peer_that_is_down_is_named(t
 
 def test_a_grant_that_cannot_be_honoured_is_refused_by_name(sites, space):
     for change, words in [
-        ({"party": 5}, "not paired with party 5"),
+        ({"party_id": 5}, "not paired with party 5"),
         ({"name": "none"}, "name the columns"),
         ({"name": "a/b"}, "slash"),
         ({"columns": ["opne"]}, 'no column "opne"'),
@@ -278,6 +278,8 @@ def test_a_grant_that_cannot_be_honoured_is_refused_by_name(sites, space):
         ({"expires_at": in_days(-1)}, "in the future"),
         ({"max_jobs": 0}, "max_jobs"),
     ]:
-        status, message = refusal(sites[1], "/grants", **{"party": GUEST, "namespace": space, "name": "rows"} | change)
+        status, message = refusal(
+            sites[1], "/grants", **{"party_id": GUEST, "namespace": space, "name": "rows"} | change
+        )
         assert status == 400 and words in message
     assert not sites[1].get("/grants", namespace=space)["items"]

@@ -129,7 +129,7 @@ def test_every_version_and_all_that_was_derived_goes_and_the_rest_stays(guest, o
         "job_id": first,
         "components": ["transform"],
         "deployments": [deployed],
-        "tags": ["best"],
+        "model_tags": ["best"],
     }
     assert list(guest.home.root.glob(f"models/{first}/**/*.json"))
     assert [table["name"] for table in guest.get("/tables")["items"]] == ["kept"]
@@ -154,7 +154,8 @@ def test_a_peers_running_job_is_stopped_and_its_grant_is_revoked(sites):
 
     done = host.call("DELETE", "/tables/clinic/shared")
 
-    assert done["erased"] and done["jobs"] == [{"job_id": job_id, "initiator": 9999, "stopped": True}]
+    initiator = {"role": "guest", "party_id": 9999}
+    assert done["erased"] and done["jobs"] == [{"job_id": job_id, "initiator": initiator, "stopped": True}]
     assert holding(host, "LEMUR") == [] and not host.home.logs(job_id).exists()
     assert guest.wait(job_id)["cause"]["code"] == "erased"
     assert holding(guest, "IBEX")

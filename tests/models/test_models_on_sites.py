@@ -181,7 +181,7 @@ def test_an_imported_model_predicts_as_before_and_still_needs_its_grants(sites, 
     assert vertical in json.dumps(host.get("/tables/example/shop/erasure")["models"])
 
     (grant,) = (each for each in host.get("/grants")["items"] if each["name"] == "shop")
-    host.call("DELETE", f"/grants/{grant['id']}")
+    host.call("DELETE", f"/grants/{grant['grant_id']}")
     host.upload("example.later", (EXAMPLES / "example.shop.csv").read_text())
     job_id = predict(guest, vertical, "later")
     (asked,) = wait_for(lambda: host.get("/approvals")["items"], "the host to ask its owner")

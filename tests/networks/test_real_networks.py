@@ -254,7 +254,7 @@ def test_removing_a_party_closes_its_link_ends_its_jobs_and_revokes_its_grants(n
     hub.wait_until_idle()
     wait_for(lambda: "does not accept the key" in (link_of(clinic)["problem"] or ""), "the refusal")
     (entry,) = hub.get("/audit", action="party.remove")["items"]
-    assert entry["details"] == {"party": 10000, "revoked_grants": removed["revoked_grants"]}
+    assert entry["details"] == {"party_id": 10000, "revoked_grants": removed["revoked_grants"]}
     for party in ("10000", "x", "9" * 30):
         assert hub.http.delete(f"{hub.url}/api/v1/parties/{party}").status_code == 404
 

@@ -66,7 +66,7 @@ def test_the_training_version_needs_no_deploy_but_the_new_table_needs_a_grant(si
     host.grant("example.few", 9999)
     assert guest.wait(job_id)["state"] == "success"
 
-    words = ["scores", job_id, "-o", str(tmp_path / "s.parquet"), "--home", str(guest.home.root), "--json"]
+    words = ["predictions", job_id, "-o", str(tmp_path / "s.parquet"), "--home", str(guest.home.root), "--json"]
     counts = json.loads(CliRunner().invoke(root, words, catch_exceptions=False).stdout)
     shared = example("shop").head(20)["id"].isin(example("lender")["id"]).sum()
     assert (counts["scored"], counts["not_scored"]) == (shared, {"not shared by the hosts": 200 - shared})

@@ -14,7 +14,7 @@ from tests.wiretap import Wiretap
 GUEST, CAREFUL, STRICT, ABSENT = 1, 2, 3, 4
 POLICIES = {
     GUEST: {"slots": 4},
-    CAREFUL: {"slots": 3, "peer_slots": 1, "peer_queued_jobs": 2, "min_intersection": 10},
+    CAREFUL: {"slots": 3, "max_peer_slots": 1, "max_peer_queued_jobs": 2, "min_intersection": 10},
     STRICT: {"slots": 4, "min_contributors": 3, "forbidden_messages": "Probe.pong"},
 }
 TRANSFORM, MATCH = {"transform": ("DataTransform", "data")}, {"match": ("Intersection", "data")}
@@ -202,7 +202,7 @@ def test_a_job_against_a_sites_policy_is_named_in_the_dry_run_and_refused(networ
 def test_a_host_does_not_answer_a_guest_with_fewer_ids_than_its_minimum(network, sites):
     sites[GUEST].upload("test.few", rows(5, 14), grant=False)
     documents = job(MATCH, (CAREFUL,), {GUEST: "few"})
-    assert "min_intersection is 10" in dry_run(sites, *documents)["cautions"][0]["message"]
+    assert "min_intersection is 10" in dry_run(sites, *documents)["warnings"][0]["message"]
     job_id = sites[GUEST].submit(*documents)
     assert sites[GUEST].wait(job_id)["cause"]["code"] == "policy"
     kinds = {key[1] for key in letters(network, job_id)}
@@ -218,10 +218,10 @@ def test_a_peer_is_held_to_its_slots_and_its_queue_while_the_sites_own_jobs_run(
     small = probe_job(GUEST, (CAREFUL,))
     waiting = [guest.submit(*small) for _ in range(2)]
     for site in (guest, host):
-        wait_for(lambda site=site: "peer_slots" in (site.job(waiting[1]).get("reason") or ""), "the reason")
+        wait_for(lambda site=site: "max_peer_slots" in (site.job(waiting[1]).get("reason") or ""), "the reason")
     assert guest.get("/site")["free_slots"] == 2
 
-    assert "peer_queued_jobs is 2" in dry_run(sites, *small)["problems"][0]["message"]
+    assert "max_peer_queued_jobs is 2" in dry_run(sites, *small)["problems"][0]["message"]
     assert guest.wait(guest.submit(*small))["cause"]["code"] == "policy"
     assert host.wait(host.submit(*probe_job(CAREFUL, (), job={"task_cores": 2})))["state"] == "success"
 

@@ -156,7 +156,7 @@ def test_a_peer_at_its_cap_does_not_hold_up_a_peer_whose_turn_is_later():
         return with_status(job, reservation=Reservation(asked=True))
 
     jobs = [asked(1, 1, 1), asked(2, 1, 8), asked(3, 3, 1), asked(4, 3, 1)]
-    decided = decide(jobs, World(10, slots=3, peer_slots=2))
+    decided = decide(jobs, World(10, slots=3, max_peer_slots=2))
     assert [(job.status.slots, job.status.reservation.capped) for job in decided] == [
         (1, False),
         (0, True),

@@ -76,7 +76,7 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
     return {
         "job_id": job["job_id"],
         "state": job["state"],
-        "grant_id": grant["id"],
+        "grant_id": grant["grant_id"],
         "auc": together,
         "guest_alone_auc": alone,
         "guest_columns": data.GUEST_COLUMNS,
@@ -86,7 +86,7 @@ def _train(pair: Pair, between: Callable[[], None]) -> Json:
 
 
 def _grant(host: Rest) -> Json:
-    grant = host.post("grants", body={"party": PARTIES["guest"], "namespace": "demo"})
+    grant = host.post("grants", body={"party_id": PARTIES["guest"], "namespace": "demo"})
     narrate(
         "Another party's job can use no table until its owner allows it, so the host grants its own:\n"
         f"  fedflow table grant demo --party {PARTIES['guest']}\n"

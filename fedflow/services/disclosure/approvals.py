@@ -40,7 +40,7 @@ def waiting(site: Site) -> list[Job]:
 
 def get(site: Site, job_id: str) -> Job:
     if not _waits(job := jobs.get(site.db, job_id)):
-        raise Conflict(f"Job {job.id} is not waiting for this site's approval. `fedflow approvals list` shows what is.")
+        raise Conflict(f"Job {job.id} is not waiting for this site's approval. `fedflow approval list` shows what is.")
     return job
 
 
@@ -67,7 +67,7 @@ def approve(site: Site, job_id: str, run: int) -> Job:
             )
         asked = request(site, job)
         columns = {str(each.table): list(each.columns) for each in asked.tables}
-        details = {"job_id": job.id, "run": run, "party": job.coordinator}
+        details = {"job_id": job.id, "run": run, "party_id": job.coordinator}
         audit.record(site.db, "job.approve", now, **details, tables=columns, modules=list(asked.modules))
         job = jobs.save(site.db, job, with_status(job, approved=True), now)
     site.wake()
@@ -79,7 +79,7 @@ def reject(site: Site, job_id: str, reason: str) -> Job:
         job, now = get(site, job_id), time.time()
         cause = Cause("rejected", job.own_party, reason=printable(reason))
         audit.record(
-            site.db, "job.reject", now, job_id=job.id, run=job.status.run, party=job.coordinator, reason=reason
+            site.db, "job.reject", now, job_id=job.id, run=job.status.run, party_id=job.coordinator, reason=reason
         )
         job = jobs.save(site.db, job, halt(job, State.FAILED, cause), now)
     site.wake()

@@ -52,8 +52,8 @@ def add(site: Site, terms: Terms) -> Grant:
         while grants.find(site.db, grant.id):
             grant = grant.model_copy(update={"id": secrets.token_hex(4)})
         grants.put(site.db, grant)
-        limits = grant.model_dump(mode="json", exclude={"id", "created", "revoked"})
-        audit.record(site.db, "grant.add", now, grant=grant.id, **limits)
+        limits = grant.model_dump(mode="json", exclude={"id", "party", "created", "revoked"})
+        audit.record(site.db, "grant.add", now, grant_id=grant.id, party_id=grant.party, **limits)
     site.wake()
     return grant
 
@@ -67,7 +67,7 @@ def revoke(site: Site, grant_id: str) -> tuple[Grant, list[str]]:
         if grant.revoked is not None:
             return grant, []
         grants.put(site.db, grant := grant.model_copy(update={"revoked": now}))
-        audit.record(site.db, "grant.revoke", now, grant=grant.id, party=grant.party)
+        audit.record(site.db, "grant.revoke", now, grant_id=grant.id, party_id=grant.party)
         stopped = stop_lapsed(site, now, grant.id)
     site.wake()
     return grant, stopped
@@ -88,13 +88,13 @@ def stop_lapsed(site: Site, now: float, only: str | None = None) -> list[str]:
     for job, grant in due.values():
         cause = Cause("revoked", job.own_party, detail=f"grant {grant.id} of {grant.subject} {grant.lapse(now)}")
         jobs.save(site.db, job, halt(job, State.CANCELED, cause, force=True), now)
-        audit.record(site.db, "grant.lapse", now, grant=grant.id, job_id=job.id, party=grant.party)
+        audit.record(site.db, "grant.lapse", now, grant_id=grant.id, job_id=job.id, party_id=grant.party)
     return sorted(due)
 
 
 def _faults(site: Site, terms: Terms, now: float) -> Iterator[Remark]:
     if terms.party not in peers.cards(site.db):
-        yield Remark("party", f"this site is not paired with party {terms.party}; see `fedflow party add`")
+        yield Remark("party_id", f"this site is not paired with party {terms.party}; see `fedflow party add`")
     for part, text in (("namespace", terms.namespace), ("name", terms.name)):
         if text is not None and (problem := table_name_problem(text)):
             yield Remark(part, problem)

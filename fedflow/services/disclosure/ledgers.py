@@ -64,7 +64,7 @@ def _close(site: Site, epoch: int, run: Run, paths: list[Path], now: float) -> N
                 {**entry.flow._asdict(), "messages": entry.messages, "bytes": entry.size, "digest": entry.digest}
                 for entry in ledger.entries
             ]
-            audit.record(site.db, "ledger.close", now, job_id=run[0], run=run[1], party=ledger.peer, entries=entries)
+            audit.record(site.db, "ledger.close", now, job_id=run[0], run=run[1], party_id=ledger.peer, entries=entries)
     for path in paths:
         path.unlink()
 

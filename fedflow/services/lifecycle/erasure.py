@@ -34,7 +34,7 @@ def delete(site: Site, table: TableName) -> tuple[Survey, bool]:
             site.db,
             "table.delete",
             now,
-            table=str(table),
+            **table._asdict(),
             versions=sorted(found.reach.version_ids),
             jobs=sorted(found.reach.job_ids),
             revoked_grants=[grant.id for grant in found.grants],

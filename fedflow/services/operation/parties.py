@@ -89,7 +89,7 @@ def add(site: Site, value: object, *, replace: bool = False) -> Card:
         if (old := pinned.get(new.party_id)) != new:
             now, details = time.time(), {"fingerprint": new.fingerprint, "replaces": old and old.fingerprint}
             peers.put(site.db, new.party_id, new.model_dump_json(), now)
-            audit.record(site.db, "party.add", now, party=new.party_id, address=new.address, **details)
+            audit.record(site.db, "party.add", now, party_id=new.party_id, address=new.address, **details)
             if old is None or old.seal_key != new.seal_key:
                 _pass_on_seal_key(site, new, now)
     site.wake()

@@ -30,7 +30,7 @@ def remove(site: Site, party: int) -> Removed:
         for grant in live:
             grants.put(db, grant.model_copy(update={"revoked": now}))
         revoked = [grant.id for grant in live]
-        audit.record(db, "party.remove", now, party=party, revoked_grants=revoked)
+        audit.record(db, "party.remove", now, party_id=party, revoked_grants=revoked)
         ended = _end_jobs(site, list(queue.active(db)), party, now)
     site.wake()
     queued = sorted(lifecycle.open_jobs(db))

@@ -46,7 +46,7 @@ def _gated(site: Site, job: Job) -> str | None:
     if AFTER in status.gates:
         return f"waiting for job {job.plan.after} to succeed"
     if APPROVAL in status.gates:
-        return "waiting for this site's approval; see `fedflow approvals list`"
+        return "waiting for this site's approval; see `fedflow approval list`"
     owners = sorted(party for party, follower in status.followers.items() if APPROVAL in follower.gates)
     late = {party for party, follower in status.followers.items() if follower.gates and party not in owners}
     waits = (
@@ -120,7 +120,7 @@ def _queueing(site: Site, job: Job, health: Health) -> str | None:
     capped = [f"party {party}" for party, follower in status.followers.items() if follower.reservation.capped]
     if status.reservation.capped or capped:
         owner = capped[0] if capped else own
-        return f"other jobs of party {job.coordinator} hold the slots that {owner} allows one party (peer_slots)"
+        return f"other jobs of party {job.coordinator} hold the slots that {owner} allows one party (max_peer_slots)"
     parts = [
         f"{owner} has {load.free} of {load.slots} slots free"
         for owner, load in loads.items()

@@ -11,7 +11,7 @@ const COLUMNS = [
     class: "lead nowrap",
     cell: ({ job_id, job_type }) => html`<a class="mono" href=${link("/approvals", { job_id })}>${job_id}</a><p class="aside">${job_type}</p>`,
   },
-  { label: "From", class: "nowrap", cell: (asked) => `Party ${asked.party}` },
+  { label: "From", class: "nowrap", cell: (asked) => `Party ${asked.initiator.party_id}` },
   { label: "Tables", class: "prose", cell: (asked) => asked.tables.map(formatTable).join(", ") || "No table" },
   { label: "Modules", class: "prose", cell: (asked) => asked.modules.map((module) => module.name).join(", ") },
   { label: "Asked", numeric: true, cell: (asked) => formatTime(asked.asked_at) },

@@ -101,7 +101,7 @@ function Notes({ job, component, task, attempt: { attempt, state, cause, started
     ${cause &&
     html`<${Notice} kind=${state === "failed" ? "error" : "warning"}>
       <p><strong>${cause.message}</strong></p>
-      <p>${cause.advice}</p>
+      <p>${cause.fix}</p>
     <//>`}
     ${origin &&
     html`<${Notice}>

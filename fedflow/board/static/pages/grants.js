@@ -12,12 +12,12 @@ const TABS = [
   { id: "received", label: "Received" },
 ];
 
-function FromPeer({ peer: { party, grants, answered_at, problem } }) {
-  const title = `Granted by party ${party}`;
+function FromPeer({ peer: { party_id, grants, answered_at, problem } }) {
+  const title = `Granted by party ${party_id}`;
   return html`<${Card} flush class="records" title=${title}>
     ${problem &&
     html`<${Notice} kind="warning">
-      <p>Party ${party} did not answer: ${problem}</p>
+      <p>Party ${party_id} did not answer: ${problem}</p>
       ${answered_at && html`<p>This is its answer of ${formatTime(answered_at)}.</p>`}
     <//>`}
     ${grants.length > 0
@@ -30,7 +30,7 @@ function Received() {
   // Each read asks every peer.
   const peers = useApi("/grants/received", { limit: 1000 }, { every: 30000 });
   return html`<${Loaded} result=${peers} empty="No party is paired with this site yet.">
-    ${(page) => page.items.map((peer) => html`<${FromPeer} key=${peer.party} peer=${peer} />`)}
+    ${(page) => page.items.map((peer) => html`<${FromPeer} key=${peer.party_id} peer=${peer} />`)}
   <//>`;
 }
 

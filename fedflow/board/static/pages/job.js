@@ -21,14 +21,14 @@ import { Timeline } from "./job/timeline.js";
 const ENDINGS = { canceled: "Stopped", timeout: "Timed out" };
 
 function Cause({ job }) {
-  const { party_id, role, component, message, advice } = job.cause;
+  const { party_id, role, component, message, fix } = job.cause;
   const local = job.parties.some((party) => party.party_id === party_id && party.local);
   const submitter = useRole("submitter");
   const log = link("/details", { job_id: job.job_id, role, party_id, component, tab: "log" });
   return html`<${Notice} kind=${job.state === "canceled" ? "info" : "error"}>
     <h2>${ENDINGS[job.state] ?? "Failed"}${component && ` in ${component}`} at party ${party_id}${role && ` (${role})`}</h2>
     <p class="cause-message">${message}</p>
-    <p><strong>What to do:</strong> ${advice}</p>
+    <p><strong>What to do:</strong> ${fix}</p>
     ${component &&
     (submitter || !local) &&
     html`<p>${local ? html`<a href=${log}>Read the log</a>` : `The log is at party ${party_id}'s site: ask its operator.`}</p>`}

@@ -60,7 +60,7 @@ function OwnCard({ site }) {
     ["Party", card.party_id],
     ["Address for peers", address(card)],
     ["Free slots", freeSlots(site)],
-    ["Version", site.version],
+    ["Release", site.release],
     ["Fingerprint", html`<code>${fingerprint}</code>`],
   ];
   const actions = html`${download}<${Only} role="admin">
@@ -127,7 +127,7 @@ function Standalone({ site }) {
     <${Card} title="This site is standalone">
       <div class="stack">
         <p>It hosts every party that a job names, on this machine, so it has no links. Use any party ids in a conf.</p>
-        <${Facts} facts=${[["Free slots", freeSlots(site)], ["Version", site.version]]} />
+        <${Facts} facts=${[["Free slots", freeSlots(site)], ["Release", site.release]]} />
       </div>
     <//>
     <${Card} title="Pair with another party"><${Pairing} standalone /><//>

@@ -30,7 +30,7 @@ function ThemeSwitch() {
 }
 
 function Identity({ site }) {
-  return html`<span class="identity" title="fedflow ${site.version}">
+  return html`<span class="identity" title="fedflow ${site.release}">
     <strong>${site.party_id === null ? "Standalone" : `Party ${site.party_id}`}</strong>
     ${site.free_slots !== null && html`<span class="muted slots">${site.free_slots} of ${site.slots} slots free</span>`}
   </span>`;

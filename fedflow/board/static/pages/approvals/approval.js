@@ -24,12 +24,12 @@ function Answers({ asked }) {
   return html`<div class="row" role="group" aria-label="Answer">
     <${Confirm} danger label="Reject…" title="Reject this job?" confirm="Reject the job"
       onConfirm=${({ reason }) => answer("reject", { reason })}>
-      <label class="field">Reason (party ${asked.party} will read it) <textarea name="reason" rows="3" required /></label>
+      <label class="field">Reason (party ${asked.initiator.party_id} will read it) <textarea name="reason" rows="3" required /></label>
     <//>
     <${Confirm} class="primary" label="Approve…" title="Approve this job?" confirm="Approve the job"
       onConfirm=${() => answer("approve", { run: asked.run })}>
       <p class="wrap">
-        Party ${asked.party}'s job runs here once${tables && `, with every listed column of ${tables}`}. Its next job, or a rerun, has to ask again.
+        Party ${asked.initiator.party_id}'s job runs here once${tables && `, with every listed column of ${tables}`}. Its next job, or a rerun, has to ask again.
       </p>
     <//>
   </div>`;
@@ -57,8 +57,8 @@ function Asked({ asked, reload }) {
     },
   ];
   const facts = [
-    ["From", `Party ${asked.party}`],
-    ["Parties", asked.parties.join(", ")],
+    ["From", `Party ${asked.initiator.party_id}`],
+    ["Parties", asked.party_ids.join(", ")],
     ["Type", asked.job_type],
     asked.run > 0 && ["Rerun", asked.run],
     ["Asked", formatTime(asked.asked_at)],

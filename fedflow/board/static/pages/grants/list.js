@@ -37,7 +37,7 @@ function Subject({ grant, own }) {
   const { namespace, name } = grant;
   const text = formatTable(grant);
   return html`${own && name && grant.state !== "revoked" ? html`<a href=${link("/tables", { namespace, name })}>${text}</a>` : text}
-    <p class="aside">Grant <code>${grant.id}</code>${own && html` to <strong>party ${grant.party}</strong>`}</p>`;
+    <p class="aside">Grant <code>${grant.grant_id}</code>${own && html` to <strong>party ${grant.party_id}</strong>`}</p>`;
 }
 
 /** `own` is whether this site gave them. */
@@ -64,7 +64,7 @@ export function Given({ table, title, actions }) {
   const admin = useRole("admin");
   const grants = useApi("/grants", { namespace: table?.namespace, name: table?.name, offset, limit: LIMIT }, { every: 5000, keep: true });
   async function revoke(grant) {
-    setRevoked(await send("DELETE", `/grants/${grant.id}`));
+    setRevoked(await send("DELETE", `/grants/${grant.grant_id}`));
     announce();
     grants.reload();
   }
@@ -74,7 +74,7 @@ export function Given({ table, title, actions }) {
     cell: (grant) =>
       ["active", "used_up"].includes(grant.state) &&
       html`<${Confirm} danger label="Revoke" title="Revoke this grant?" confirm="Revoke the grant" onConfirm=${() => revoke(grant)}>
-        <p class="wrap">It lets party ${grant.party} use ${formatTable(grant)}. Jobs that rely on it are stopped. What has already left stays with that party.</p>
+        <p class="wrap">It lets party ${grant.party_id} use ${formatTable(grant)}. Jobs that rely on it are stopped. What has already left stays with that party.</p>
       <//>`,
   };
   const empty = `No party has been granted ${table ? "this table" : "a table"}. Another party's job waits until an admin here approves it.`;
@@ -82,10 +82,10 @@ export function Given({ table, title, actions }) {
     actions=${(actions || admin) && html`${actions}${admin && html`<${NewGrant} table=${table} class=${table ? "" : "primary"} onGranted=${grants.reload} />`}`}>
     ${revoked &&
     html`<div role="status" class="receipt"><${Notice} kind="success">
-      Grant ${revoked.id} is revoked. ${revoked.stopped_jobs.length > 0 ? `It stopped the jobs ${revoked.stopped_jobs.join(", ")}.` : "No job had to be stopped."}
+      Grant ${revoked.grant_id} is revoked. ${revoked.stopped_jobs.length > 0 ? `It stopped the jobs ${revoked.stopped_jobs.join(", ")}.` : "No job had to be stopped."}
     <//></div>`}
     <${Loaded} result=${grants} empty=${empty} isEmpty=${(page) => page.total === 0}>
-      ${(page) => html`<${DataTable} label=${title} columns=${[...grantColumns(true), ...(admin ? [revoking] : [])]} rows=${page.items} rowKey=${(grant) => grant.id} />
+      ${(page) => html`<${DataTable} label=${title} columns=${[...grantColumns(true), ...(admin ? [revoking] : [])]} rows=${page.items} rowKey=${(grant) => grant.grant_id} />
         ${page.total > LIMIT && html`<${Pager} total=${page.total} offset=${offset} limit=${LIMIT} onChange=${setOffset} />`}`}
     <//>
   <//>`;

@@ -38,7 +38,7 @@ function Terms({ subjects, parties, modules, asked, onGranted, close }) {
   async function grant(_, form) {
     const [days, jobs] = [form.get("days"), form.get("max_jobs")];
     await send("POST", "/grants", {
-      party: Number(form.get("party")),
+      party_id: Number(form.get("party")),
       namespace: subject.namespace,
       name: subject.name,
       columns: form.getAll("columns"),
@@ -100,7 +100,7 @@ function Fetched({ table, asked, ...rest }) {
   const awaited = results.find((result) => result.loading || (result.error && !result.data));
   if (awaited) return html`<${Loaded} result=${awaited}>${() => null}<//>`;
   return html`<${Terms} ...${rest} asked=${asked} subjects=${table ? [table] : withNamespaces(tables.map(grantable))}
-    parties=${asked ? [asked.party] : parties.map((party) => party.party_id)}
+    parties=${asked ? [asked.initiator.party_id] : parties.map((party) => party.party_id)}
     modules=${modules.map((module) => module.name).filter((name) => name !== "Reader")} />`;
 }
 

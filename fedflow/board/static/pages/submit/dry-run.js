@@ -21,7 +21,7 @@ export function useDryRun(draft) {
 const Problem = ({ party_id, component, message, fix }) =>
   html`<li><strong>Party ${party_id}${component && `, ${component}`}:</strong> ${message}<br /><span class="muted">${fix}</span></li>`;
 
-function Findings({ answer: { valid, faults, problems, cautions } }) {
+function Findings({ answer: { valid, faults, problems, warnings } }) {
   return html`<${Notice} kind=${valid ? "success" : "error"}>
       <h2>${valid ? "The dry run found no problem" : `The dry run found ${formatAmount(faults.length + problems.length, "problem")}`}</h2>
       ${valid
@@ -31,10 +31,10 @@ function Findings({ answer: { valid, faults, problems, cautions } }) {
             ${problems.map((problem) => html`<${Problem} ...${problem} />`)}
           </ul>`}
     <//>
-    ${cautions.length > 0 &&
+    ${warnings.length > 0 &&
     html`<${Notice} kind="warning">
       <h2>These do not stop the job</h2>
-      <ul class="points">${cautions.map((caution) => html`<${Problem} ...${caution} />`)}</ul>
+      <ul class="points">${warnings.map((warning) => html`<${Problem} ...${warning} />`)}</ul>
     <//>`}`;
 }
 

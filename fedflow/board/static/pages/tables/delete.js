@@ -12,9 +12,9 @@ function Part({ title, items, describe }) {
 }
 
 const version = (each) => `${formatTable(each)}, ${formatAmount(each.rows, "row")}${each.job_id ? `, saved by job ${each.job_id}` : ""}`;
-const job = (each) => `Job ${each.job_id} of party ${each.initiator}${each.stopped ? ", which will be stopped" : ""}`;
-const model = ({ job_id, components, deployments, tags }) =>
-  [`${components.join(", ")} of job ${job_id}`, ...deployments.map((id) => `deployed as ${id}`), ...tags.map((tag) => `tagged ${tag}`)].join("; ");
+const job = (each) => `Job ${each.job_id} of party ${each.initiator.party_id}${each.stopped ? ", which will be stopped" : ""}`;
+const model = ({ job_id, components, deployments, model_tags }) =>
+  [`${components.join(", ")} of job ${job_id}`, ...deployments.map((id) => `deployed as ${id}`), ...model_tags.map((tag) => `tagged ${tag}`)].join("; ");
 
 function Survey({ path, table, onDeleted, close }) {
   const survey = useApi(`${path}/erasure`);
