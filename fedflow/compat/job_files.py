@@ -19,13 +19,13 @@ from fedflow.services.callers import shown
 from fedflow.services.disclosure import reads
 from fedflow.services.running import tasks
 from fedflow.services.site import Site
-from fedflow.spec import dsl, planning
+from fedflow.spec import dsl, predicting
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import Findings, show, whole_number
 from fedflow.spec.job import Attempt, Job
 from fedflow.spec.limits import MAX_JSON_BYTES
 from fedflow.spec.members import Member
-from fedflow.spec.plan import Component, Part, Plan
+from fedflow.spec.plan import Part, Plan, Policy
 from fedflow.store import jobs, updates
 
 _LEVEL = re.compile(rb"\d{4}-\S+Z ([A-Z]+) ")
@@ -80,35 +80,21 @@ def generate_dsl(site: Site) -> Response:
     names = re.findall(r"[^\s,\[\]'\"]+", given.cpn_str) if isinstance(given.cpn_str, str) else given.cpn_str
     if not names:
         raise Invalid("Name the components to predict with, in `cpn_str`.")
-    made = planning.predict_dsl(_as_trained(site, arguments.parse_json(given.train_dsl)), site.modules, names)
+    made = predicting.predict_dsl(_as_trained(site, arguments.parse_json(given.train_dsl)), site.modules, names)
     if given.filename:
         return Response(json.dumps(made, indent=4), mimetype="application/json")
     return envelope.success(data=made)
 
 
-def _as_trained(site: Site, document: object) -> planning.Trained:
+def _as_trained(site: Site, document: object) -> Plan:
     """A job in which one member runs every component, because there is no conf to say otherwise."""
     found, member = Findings(), Member("guest", 0)
     document = found.storable(document, "train_dsl")
     nodes = dsl.read_dsl(document, "train_dsl", site.modules, found, predicting=False, trained=None)
     if found.faults:
         raise found.refuse("The DSL")
-    components = tuple(
-        Component(
-            name=node.name,
-            module=node.module.name,
-            module_version=node.module.version,
-            inputs=node.inputs,
-            model=node.model,
-            consults=tuple(node.consults),
-            data_outputs=node.data_outputs,
-            model_output=node.model_output,
-            parts=(Part(member=member),),
-        )
-        for node in nodes
-        if node.module
-    )
-    return planning.Trained("", {}, {}, Plan(initiator=member, members=(member,), components=components))
+    components = tuple(node.component((Part(member=member),), Policy()) for node in nodes)
+    return Plan(initiator=member, members=(member,), components=components)
 
 
 def _log_files(site: Site, job: Job) -> Iterator[tuple[str, Iterator[bytes]]]:

@@ -15,9 +15,9 @@ from fedflow.services.running import control, jobs, reasons
 from fedflow.services.site import Site
 from fedflow.spec.errors import Remark
 from fedflow.spec.job import Documents, Job
-from fedflow.spec.members import Member
+from fedflow.spec.members import Member, by_role
 from fedflow.spec.plan import Json
-from fedflow.spec.planning import conf_for_member
+from fedflow.spec.views import conf_for_member
 from fedflow.store import history, job_folders
 from fedflow.store import jobs as stored
 
@@ -132,7 +132,7 @@ def _record(site: Site, job: Job, documents: Documents, member: Member, descript
         "f_initiator_role": plan.initiator.role,
         "f_initiator_party_id": str(plan.initiator.party),
         "f_is_initiator": member == plan.initiator,
-        "f_roles": {m.role: [other.party for other in plan.members if other.role == m.role] for m in plan.members},
+        "f_roles": by_role(plan.members),
         "f_cores": plan.cores,
         "f_resource_in_use": status.slots > 0,
         "f_dsl": documents.dsl,

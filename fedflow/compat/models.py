@@ -17,12 +17,13 @@ from fedflow.services import arguments
 from fedflow.services.arguments import Arguments
 from fedflow.services.site import Site
 from fedflow.services.trained import model_archive, model_shares, model_transfer, models
-from fedflow.spec import planning
+from fedflow.spec import predicting
+from fedflow.spec.conf import frame
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import unknown
 from fedflow.spec.ids import JOB_ID
 from fedflow.spec.job import Job
-from fedflow.spec.members import Member, Role
+from fedflow.spec.members import Member, Role, by_role
 from fedflow.spec.plan import Json, Plan
 from fedflow.store import jobs, labels
 
@@ -124,7 +125,7 @@ def query(site: Site) -> Response:
         "loaded_times": 0,  # into FATE-Serving
         "parent": deployment is None,
         "parent_info": {"parent_model_id": plan.model_id, "parent_model_version": job.id} if deployment else {},
-        "roles": _roles(plan),
+        "roles": by_role(plan.members),
         "initiator_role": plan.initiator.role,
         "initiator_party_id": str(plan.initiator.party),
         "train_dsl": documents.dsl,
@@ -148,11 +149,7 @@ def predict_dsl(site: Site, held: model_shares.Held) -> Json:
 
 
 def _whole_dsl(site: Site, held: model_shares.Held) -> Json:
-    if held.deployment:
-        return held.deployment.dsl
-    documents = jobs.documents(site.db, held.job.id)
-    trained = planning.Trained(held.job.id, documents.conf, documents.dsl, held.job.plan)
-    return planning.predict_dsl(trained, site.modules, None)
+    return held.deployment.dsl if held.deployment else predicting.predict_dsl(held.job.plan, site.modules, None)
 
 
 def predict_conf(site: Site, held: model_shares.Held) -> Json:
@@ -162,13 +159,11 @@ def predict_conf(site: Site, held: model_shares.Held) -> Json:
     readers = {n: m for n, m in modules.items() if m and m.reads_table}
     for number, (name, module) in enumerate(readers.items()):
         table = {"name": f"name_to_be_filled_{number}", "namespace": f"namespace_to_be_filled_{number}"}
-        for role, parties in _roles(plan).items():
+        for role, parties in by_role(plan.members).items():
             for index in range(len(parties)) if role in module.roles else ():
                 own.setdefault(role, {}).setdefault(str(index), {})[name] = {"table": table}
     return {
-        "dsl_version": 2,
-        "role": _roles(plan),
-        "initiator": {"role": plan.initiator.role, "party_id": plan.initiator.party},
+        **frame(plan.initiator, plan.members),
         "job_parameters": {"common": {"job_type": "predict", "model_id": plan.model_id, "model_version": held.version}},
         "component_parameters": {"role": own},
     }
@@ -211,10 +206,6 @@ def import_model(site: Site) -> Response:
 
 def size_in_kb(site: Site, job: Job, member: Member) -> int:
     return math.ceil(sum(piece.size for piece in model_shares.pieces(site, job) if piece.member == member) / 1024)
-
-
-def _roles(plan: Plan) -> dict[str, list[int]]:
-    return {role: [member.party for member in plan.members if member.role == role] for role, _ in plan.members}
 
 
 def _file(name: str, media_type: str, content: bytes) -> Response:

@@ -3,13 +3,14 @@
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
-from fedflow.spec.findings import show, unknown
+from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import NAME
 from fedflow.spec.job import Job
 from fedflow.spec.module import Module
-from fedflow.spec.plan import Component, Condition, Metric
+from fedflow.spec.plan import Condition, Metric, Plan
 from fedflow.spec.states import State
 
 SPLITS = ("train", "validate", "predict")
@@ -22,6 +23,7 @@ _OPERATORS = {
     ">": operator.gt,
 }
 _COMPARISON = re.compile(r"\s*([^\s<>=!]+)\s*(<=|>=|==|!=|<|>)\s*([-+.0-9eE]+)\s*")
+_Parsed = TypeVar("_Parsed", Metric, Condition)
 
 
 class Unmeasured(LookupError):
@@ -55,9 +57,32 @@ def parse_condition(text: object, modules: Mapping[str, Module | None]) -> Condi
     return Condition.model_validate({"metric": parse_metric(match[1], modules), "operator": match[2], "value": value})
 
 
-def why_unreadable(metric: Metric, component: Component, local_party: int | None) -> str | None:
+def read_measured(
+    parse: Callable[[object, Mapping[str, Module]], _Parsed],
+    text: object,
+    path: str,
+    plan: Plan,
+    modules: Mapping[str, Module],
+    local_party: int | None,
+    found: Findings,
+) -> _Parsed | None:
+    """An optional metric or condition about a planned job, which its coordinator must be able to measure."""
+    if text is None:
+        return None
+    try:
+        parsed = parse(text, {component.name: modules[component.module] for component in plan.components})
+    except ValueError as error:
+        found.fault(path, str(error))
+        return None
+    if problem := why_unreadable(parsed.metric if isinstance(parsed, Condition) else parsed, plan, local_party):
+        found.fault(path, problem)
+    return parsed
+
+
+def why_unreadable(metric: Metric, plan: Plan, local_party: int | None) -> str | None:
     """Results stay at the site that made them, so the coordinator can read only its own members'."""
-    if any(local_party in (None, member.party) for member in component.runners):
+    component = plan.component(metric.component)
+    if component is None or any(local_party in (None, member.party) for member in component.runners):
         return None
     return f"{metric.component} has no task at this site, so its results cannot be read here"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fedflow.spec.findings import Findings, show, unknown, whole_number
 from fedflow.spec.limits import MAX_PARTIES
-from fedflow.spec.members import MAX_PARTY_ID, ROLES, Member, Role
+from fedflow.spec.members import MAX_PARTY_ID, ROLES, Member, Role, by_role
 from fedflow.spec.plan import Json
 
 KEYS = (
@@ -39,6 +39,12 @@ class Block:
     values: Json
     members: tuple[Member, ...]
     shared: bool = False  # whether it is for every role
+
+
+def frame(initiator: Member, members: Iterable[Member]) -> Json:
+    """The start of a conf."""
+    submitter = {"role": initiator.role, "party_id": initiator.party}
+    return {"dsl_version": 2, "initiator": submitter, "role": by_role(members)}
 
 
 def is_fate_2(document: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from fedflow.spec import policies
+from fedflow.spec import graph, policies
 from fedflow.spec.conf import FATE_2, TO_VERSION_2, is_fate_2
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import MAX_NAME, NAME
@@ -102,7 +102,7 @@ def _declare(value: object, path: str, modules: Mapping[str, Module], found: Fin
 def _in_order(nodes: dict[str, Node], found: Findings) -> list[Node]:
     reads: dict[str, list[str]] = {}
     for name, node in nodes.items():
-        sources = [*(source for group in node.inputs.values() for source in group), node.model, *node.consults]
+        sources = [*graph.tables(node), node.model, *node.consults]
         read = [source.component for source in sources if source and not source.trained]
         reads[name] = list(dict.fromkeys([*read, node.when.metric.component] if node.when else read))
     while True:

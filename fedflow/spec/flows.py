@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from fedflow.spec.members import Member
 from fedflow.spec.module import Message, Module, Usage
 from fedflow.spec.plan import Component
+from fedflow.spec.validation import parsed
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,8 @@ def contributors(component: Component) -> int:
 
 def _usage(component: Component, module: Module) -> Usage | None:
     """One member's parameters stand in for all, since only the agreed ones are read."""
-    given = next((part.parameters for part in component.parts if part.run and part.parameters is not None), None)
-    if given is None:
-        return None
-    try:
-        parameters = module.parameters.model_validate(given)
-    except ValidationError:
+    known = next((part for part in component.parts if part.run and part.parameters is not None), None)
+    if (parameters := parsed(module, known)) is None:
         return None
     inputs = frozenset(component.inputs)
     return Usage(dict.fromkeys(component.runners, parameters), inputs, component.model is not None)

@@ -1,5 +1,6 @@
 """Roles, and the members that hold them."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
 Role = Literal["guest", "host", "arbiter", "local"]
@@ -13,3 +14,11 @@ class Member(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.role} {self.party}"
+
+
+def by_role(members: Iterable[Member]) -> dict[Role, list[int]]:
+    """As a conf lists them."""
+    parties: dict[Role, list[int]] = {}
+    for role, party in members:
+        parties.setdefault(role, []).append(party)
+    return parties

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from fedflow.spec.conditions import parse_condition, why_unreadable
+from fedflow.spec.conditions import parse_condition, read_measured
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.ids import LABEL, LABEL_RULE, table_name_problem
 from fedflow.spec.module import Module
@@ -24,20 +24,13 @@ def read_on_success(
     path = f"{path}.model_tag"
     tag: Json = {"name": block["model_tag"]} if isinstance(block["model_tag"], str) else block["model_tag"]
     tag = found.block(tag, path, ("name", "when"))
-    name, condition = tag.get("name"), None
+    name = tag.get("name")
     if not isinstance(name, str) or not re.fullmatch(LABEL, name):
         found.fault(f"{path}.name", f"{LABEL_RULE}, unlike {show(name)}")
         name = None
     if plan.job_type != "train" or not any(component.model_output for component in plan.components):
         found.fault(path, "this job keeps no model, so there is nothing to tag")
-    if tag.get("when") is not None:
-        try:
-            condition = parse_condition(tag["when"], {c.name: modules[c.module] for c in plan.components})
-        except ValueError as error:
-            found.fault(f"{path}.when", str(error))
-    measured = condition and plan.component(condition.metric.component)
-    if condition and measured and (problem := why_unreadable(condition.metric, measured, local_party)):
-        found.fault(f"{path}.when", problem)
+    condition = read_measured(parse_condition, tag.get("when"), f"{path}.when", plan, modules, local_party, found)
     return OnSuccess(tables=tuple(tables), model_tag=name, tag_when=condition)
 
 

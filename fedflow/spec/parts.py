@@ -51,8 +51,8 @@ def read_parts(
     roster: Roster,
     upstream: Upstream,
     found: Findings,
-) -> tuple[Part, ...]:
-    """Also adds the component to `upstream`."""
+) -> tuple[tuple[Part, ...], Parameters | None]:
+    """The parts, and one running member's parameters, to read agreed ones. Also adds the component to `upstream`."""
     readings = {
         member: _read(module, merge([inherited.get(member, {}), *(b.values for b in blocks if member in b.members)]))
         for member in roster.indexes
@@ -67,7 +67,7 @@ def read_parts(
     parts = tuple(Part(member=member, run=r.run, parameters=r.values) for member, r in readings.items())
     guest = next((r.parsed for member, r in readings.items() if r.run and member.role == "guest"), None)
     upstream.add(node, module, parts, guest)
-    return parts
+    return parts, next((r.parsed for r in readings.values() if r.run), None)
 
 
 def _read(module: Module, values: Json) -> _Reading:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from fedflow.spec import limits
 from fedflow.spec.ids import JOB_ID, NAME
-from fedflow.spec.members import MAX_PARTY_ID, Member
+from fedflow.spec.members import MAX_PARTY_ID, Member, by_role
 
 Json = dict[str, Any]
 Name = Annotated[str, StringConstraints(pattern=NAME)]
@@ -190,8 +190,7 @@ class Plan(Record):
     @property
     def model_id(self) -> str:
         """The members as one string, such as `guest-9999#host-10000#model`."""
-        roles = sorted({member.role for member in self.members})
-        groups = (f"{r}-{'_'.join(str(m.party) for m in self.members if m.role == r)}" for r in roles)
+        groups = (f"{role}-{'_'.join(map(str, parties))}" for role, parties in sorted(by_role(self.members).items()))
         return "#".join([*groups, "model"])
 
     @property

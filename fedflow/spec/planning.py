@@ -15,24 +15,13 @@ from fedflow.spec.job_parameters import Inheritance, JobParameters, read_job_par
 from fedflow.spec.module import Module
 from fedflow.spec.on_success import read_on_success
 from fedflow.spec.parts import blocks_by_component, read_parts
-from fedflow.spec.plan import Component, Json, Part, Plan, Policy
+from fedflow.spec.plan import Json, Plan
 from fedflow.spec.policies import read_policy
-from fedflow.spec.predicting import Trained, check_predict_dsl, inherited_parameters, predict_dsl
+from fedflow.spec.predicting import Trained, inherited_parameters, predict_dsl
 from fedflow.spec.upstream import Upstream
 from fedflow.spec.variants import with_variants
-from fedflow.spec.views import conf_for_member, conf_for_party
+from fedflow.spec.views import conf_for_party as conf_for_party
 from fedflow.spec.wiring import Node
-
-__all__ = [
-    "Planned",
-    "Trained",
-    "check_predict_dsl",
-    "conf_for_member",
-    "conf_for_party",
-    "plan_job",
-    "predict_dsl",
-    "wanted_model",
-]
 
 
 @dataclass(frozen=True)
@@ -84,15 +73,15 @@ def plan_job(
             inherited = inherited_parameters(trained_plan, node.name, module, configured=given) if trained_plan else {}
             if inherited and module.reads_table:
                 found.note(node.path, "it is given no table, so it reads the held-out table of the training job")
-            parts = read_parts(node, module, blocks[node.name], inherited, roster, upstream, found)
-            readable.append((node, module, parts, read_policy(node.body, node.path, job.policy, found)))
+            parts, agreed = read_parts(node, module, blocks[node.name], inherited, roster, upstream, found)
+            readable.append((node, parts, read_policy(node.body, node.path, job.policy, found), agreed))
     if found.faults or initiator is None or not isinstance(graph, dict):
         raise found.refuse("The job")
 
     plan = Plan(
         initiator=initiator,
         members=tuple(roster.indexes),
-        components=tuple(_component(*entry) for entry in readable),
+        components=tuple(n.component(parts, policy, p.quorum() if p else None) for n, parts, policy, p in readable),
         job_type=job.job_type,
         trained_by=trained.job_id if trained else None,
         timeout=job.timeout,
@@ -135,8 +124,7 @@ def _refuse_excess(roster: Roster, blocks: Mapping[str, list[Block]], trained: P
 
 def _check_across_sites(plan: Plan, nodes: list[Node], local_party: int | None, found: Findings) -> None:
     for node, component in zip(nodes, plan.components, strict=True):
-        measured = node.when and plan.component(node.when.metric.component)
-        if node.when and measured and (problem := why_unreadable(node.when.metric, measured, local_party)):
+        if node.when and (problem := why_unreadable(node.when.metric, plan, local_party)):
             found.fault(f"{node.path}.when", problem)
         if component.policy.retry_on_log and any(local_party not in (None, m.party) for m in component.runners):
             found.note(f"{node.path}.retry_on_log", "another site watches its log only if it sets peer_log_patterns")
@@ -155,7 +143,7 @@ def _choose_dsl(conf: Json, dsl: object, found: Findings) -> tuple[object, str]:
 
 def _derive_dsl(trained: Trained, modules: Mapping[str, Module], found: Findings) -> Json | None:
     try:
-        return predict_dsl(trained, modules, None)
+        return predict_dsl(trained.plan, modules, None)
     except Invalid as error:
         for fault in error.faults:
             found.fault(fault.path, fault.message)
@@ -186,22 +174,3 @@ def _usable(trained: Trained | None, job: JobParameters, roster: Roster, found: 
         found.fault(path, f"party {party} coordinated the training and holds its parameters; submit the job there")
         return None
     return trained
-
-
-def _component(node: Node, module: Module, parts: tuple[Part, ...], policy: Policy) -> Component:
-    given = next((part.parameters for part in parts if part.run), None)
-    return Component(
-        name=node.name,
-        module=module.name,
-        module_version=module.version,
-        inputs=node.inputs,
-        model=node.model,
-        consults=tuple(node.consults),
-        data_outputs=node.data_outputs,
-        model_output=node.model_output,
-        parts=parts,
-        when=node.when,
-        policy=policy,
-        quorum=None if given is None else module.parameters.model_validate(given).quorum(),
-        independent=not module.messages,
-    )

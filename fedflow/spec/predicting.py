@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fedflow.spec import graph
 from fedflow.spec.dsl import read_dsl
 from fedflow.spec.findings import Findings, unknown
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
-from fedflow.spec.plan import MODEL_LOADER, Component, Json, Plan, Source
+from fedflow.spec.plan import Component, Json, Plan, Source
 from fedflow.spec.wiring import TRAINED_PREFIX
 
 
@@ -16,30 +17,28 @@ class Trained:
     """The job that trained a model."""
 
     job_id: str
-    conf: Json
-    dsl: Json
     plan: Plan
 
 
-def check_predict_dsl(dsl: object, trained: Trained, modules: Mapping[str, Module]) -> None:
+def check_predict_dsl(dsl: object, trained: Plan, modules: Mapping[str, Module]) -> None:
     found = Findings()
-    read_dsl(found.storable(dsl, "dsl"), "dsl", modules, found, predicting=True, trained=trained.plan)
+    read_dsl(found.storable(dsl, "dsl"), "dsl", modules, found, predicting=True, trained=trained)
     if found.faults:
         raise found.refuse("The predict DSL")
 
 
-def predict_dsl(trained: Trained, modules: Mapping[str, Module], components: Sequence[str] | None) -> Json:
+def predict_dsl(trained: Plan, modules: Mapping[str, Module], components: Sequence[str] | None) -> Json:
     """The DSL that applies these components' models; by default, all but those that only validate or evaluate."""
     found = Findings()
-    known = {component.name: component for component in trained.plan.components}
-    chosen = _worth_deploying(trained.plan, modules) if components is None else set()
+    known = {component.name: component for component in trained.components}
+    chosen = _worth_deploying(trained, modules) if components is None else set()
     for index, name in enumerate(found.array(found.storable(components, "components"), "components")):
         if isinstance(name, str) and name in known:
             chosen.add(name)
         else:
             found.fault(f"components[{index}]", unknown("component", str(name), known))
     bypassed = {name for name, component in known.items() if _when_predicting(component, modules) == "bypass"}
-    chosen -= bypassed | {name for name, component in known.items() if component.module == MODEL_LOADER}
+    chosen -= bypassed
 
     def deployed(source: Source) -> str:
         """A step that is left out is bypassed, unless later models depend on what it learnt."""
@@ -86,7 +85,7 @@ def _when_predicting(component: Component, modules: Mapping[str, Module]) -> str
 def _worth_deploying(plan: Plan, modules: Mapping[str, Module]) -> set[str]:
     """The ends of the graph once what only reports or advises is gone, and whatever they read when they predict."""
     kept = [component for component in plan.components if _when_predicting(component, modules) != "if_listed"]
-    read = {source.component for component in kept for sources in component.inputs.values() for source in sources}
+    read = {name for component in kept for name in graph.feeders(component)}
     consulted = {source.component for component in kept for source in component.consults}
     scorers = {c.name for c in kept if c.module in modules and modules[c.module].scores}
     last_scorers = {name for name in scorers if not scorers.intersection(plan.downstream([name])) - {name}}
@@ -127,9 +126,7 @@ def inherited_parameters(trained: Plan, name: str, module: Module, *, configured
 
 def _is_held_out(trained: Plan, reader: str) -> bool:
     """Whether its rows were validated or tested with, and never trained on."""
-    reached, uses = {reader}, set[str]()
-    for component in trained.components:
-        if fed := {name for name, sources in component.inputs.items() if any(s.component in reached for s in sources)}:
-            reached.add(component.name)
-            uses |= fed
+    reached = {reader, *(name for name, above in graph.ancestors(trained.components).items() if reader in above)}
+    inputs = (named for component in trained.components for named in component.inputs.items())
+    uses = {name for name, sources in inputs if any(source.component in reached for source in sources)}
     return "train_data" not in uses and not uses.isdisjoint({"validate_data", "test_data"})

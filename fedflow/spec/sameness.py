@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fedflow.spec.findings import show
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Component, Json, Part
-from fedflow.spec.validation import validate
+from fedflow.spec.validation import parsed
 
 
 def definition(component: Component, modules: Mapping[str, Module]) -> Json:
@@ -27,8 +27,8 @@ def _effective(part: Part, module: Module | None) -> Json | None:
     """With the defaults filled in. A task that does not run has no other parameters that matter."""
     if not part.run:
         return {"need_run": False}
-    parsed = validate(module.parameters, part.parameters)[0] if module and part.parameters is not None else None
-    return parsed.model_dump(mode="json") if parsed else part.parameters
+    parameters = parsed(module, part)
+    return parameters.model_dump(mode="json") if parameters else part.parameters
 
 
 def _first_change(path: str, before: object, after: object) -> str | None:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fedflow.spec.conf import Roster
+from fedflow.spec.conf import Roster, frame
 from fedflow.spec.dsl import read_dsl
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import Findings, unknown
+from fedflow.spec.graph import feeders
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module, TableName
 from fedflow.spec.plan import Json, Plan
@@ -33,7 +34,7 @@ def read_scoring(dsl: Json, trained: Plan, modules: Mapping[str, Module], compon
     needed = {_last(nodes, component)}
     for node in reversed(nodes):
         if node.name in needed:
-            needed |= _read_by(node) | ({node.when.metric.component} if node.when else set())
+            needed |= feeders(node) | ({node.when.metric.component} if node.when else set())
             needed |= {node.model.component} if node.model and not node.model.trained else set()
     kept = tuple(node for node in nodes if node.name in needed)
     used = [node.module for node in kept if node.module]
@@ -60,17 +61,13 @@ def scoring_conf(
     _check_parties(reading, others)
 
     given = {member: others[member.party] for member in reading} | {scoring.member: own}
-    roles: dict[str, list[int]] = {}
     blocks: dict[str, Json] = {}
     for member, index in Roster.of(members).indexes.items():
-        roles.setdefault(member.role, []).append(member.party)
         if member in able:
             parameters = {"table": given[member]._asdict()} if member in given else {"need_run": False}
             blocks.setdefault(member.role, {})[str(index)] = {reader: parameters}
     return {
-        "dsl_version": 2,
-        "initiator": {"role": trained.initiator.role, "party_id": trained.initiator.party},
-        "role": roles,
+        **frame(trained.initiator, members),
         "job_parameters": {"common": {"job_type": "predict", "model_version": version, "task_cores": trained.cores}},
         "component_parameters": {"role": blocks},
     }
@@ -91,7 +88,7 @@ def _last(nodes: list[Node], wanted: str | None) -> str:
     scored: dict[str, Node] = {}  # the models, and whatever carries on from their scores
     for node in nodes:
         module = node.module
-        carries_on = module and module.when_predicting == "run" and _read_by(node) & scored.keys()
+        carries_on = module and module.when_predicting == "run" and feeders(node) & scored.keys()
         if node.data_outputs and module and (module.scores or carries_on):
             scored[node.name] = node
     if not scored:
@@ -100,14 +97,10 @@ def _last(nodes: list[Node], wanted: str | None) -> str:
         if wanted not in scored:
             raise Invalid(f"`component` must write scores: {unknown('component', wanted, scored)}")
         return wanted
-    read = {name for node in scored.values() for name in _read_by(node)}
+    read = {name for node in scored.values() for name in feeders(node)}
     ends = [node for node in scored.values() if node.name not in read]
     # A component that applied another's model to held-out rows would only repeat that one's scores.
     ends = [node for node in ends if node.model is None or node.model.component == node.name] or ends
     if len(ends) > 1:
         raise Invalid(f"Several components write scores: {', '.join(n.name for n in ends)}. Choose with `component`.")
     return ends[0].name
-
-
-def _read_by(node: Node) -> set[str]:
-    return {source.component for sources in node.inputs.values() for source in sources}

@@ -1,10 +1,10 @@
 """Reads a sweep's document: what to try, what to measure, and when to end."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Literal
 
 from fedflow.spec import sweep_space
-from fedflow.spec.conditions import parse_condition, parse_metric, why_unreadable
+from fedflow.spec.conditions import parse_condition, parse_metric, read_measured
 from fedflow.spec.findings import Findings
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Condition, Json, Metric, Plan, Record
@@ -12,7 +12,6 @@ from fedflow.spec.sweep_space import ROOT, Axis
 
 MAX_TRIALS = 10_000
 MAX_LISTED = 500  # each listed value is planned at submit
-_Parsed = TypeVar("_Parsed", Metric, Condition)
 
 
 class Search(Record):
@@ -36,21 +35,6 @@ class Search(Record):
 def read_search(written: Json, plan: Plan, modules: Mapping[str, Module], local_party: int | None) -> Search:
     """`written` has every key, with the right type. `plan` is of the conf unchanged. Raises Invalid."""
     found = Findings()
-
-    def measured(key: str, parse: Callable[[Any, Mapping[str, Module]], _Parsed]) -> _Parsed | None:
-        if written[key] is None:
-            return None
-        try:
-            parsed = parse(written[key], {c.name: modules[c.module] for c in plan.components})
-        except ValueError as error:
-            found.fault(f"sweep.{key}", str(error))
-            return None
-        metric = parsed.metric if isinstance(parsed, Condition) else parsed
-        component = plan.component(metric.component)
-        if component and (problem := why_unreadable(metric, component, local_party)):
-            found.fault(f"sweep.{key}", problem)
-        return parsed
-
     axes = sweep_space.read_axes(found.storable(written["parameters"], ROOT), found)
     is_grid = written["search"] == "grid"
     trials = _grid_trials(written, axes, found) if is_grid else written["trials"]
@@ -60,8 +44,11 @@ def read_search(written: Json, plan: Plan, modules: Mapping[str, Module], local_
         found.fault(ROOT, f"lists {listed:,} values, and the limit is {MAX_LISTED}; use ranges in a random search")
     if (written["maximize"] is None) == (written["minimize"] is None):
         found.fault("sweep", 'needs either "maximize" or "minimize", with a metric such as "evaluation.validate.auc"')
-    highest, lowest = measured("maximize", parse_metric), measured("minimize", parse_metric)
-    goal = measured("goal", parse_condition)
+    highest, lowest = (
+        read_measured(parse_metric, written[key], f"sweep.{key}", plan, modules, local_party, found)
+        for key in ("maximize", "minimize")
+    )
+    goal = read_measured(parse_condition, written["goal"], "sweep.goal", plan, modules, local_party, found)
     if plan.on_success:
         problem = "every trial would overwrite the last one's table or tag; tag the best trial's model afterwards"
         found.fault("conf.job_parameters.common.on_success", f"cannot go in a sweep, because {problem}")

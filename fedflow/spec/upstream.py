@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from fedflow.spec import graph
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module, Parameters, Usage
 from fedflow.spec.plan import Part
@@ -44,9 +45,6 @@ class Upstream:
         if not consulted:
             return frozenset()
         consulted |= {other.name for other in nodes if other.model and other.model.component in consulted}
-        above: dict[str, set[str]] = {}
-        for other in nodes:
-            sources = {source.component for listed in other.inputs.values() for source in listed}
-            above[other.name] = sources.union(*(above.get(name, ()) for name in sources))
+        above = graph.ancestors(nodes)
         passed = above[node.name] - consulted - self._idle
         return frozenset(n.module.name for n in nodes if n.module and n.name in passed and above[n.name] & consulted)

@@ -8,7 +8,8 @@ from pydantic import AliasChoices, BaseModel, ValidationError
 
 from fedflow.spec.findings import show, unknown
 from fedflow.spec.limits import MAX_FAULTS
-from fedflow.spec.plan import Json
+from fedflow.spec.module import Module, Parameters
+from fedflow.spec.plan import Json, Part
 
 Model = TypeVar("Model", bound=BaseModel)
 Steps = tuple[str | int, ...]
@@ -50,6 +51,11 @@ def validate(model: type[Model], values: Json) -> tuple[Model | None, list[Probl
             sentences.append(f"must be {', or '.join(dict.fromkeys(plain))}, not {show(follow(values, steps)[1])}")
         problems.append(Problem(steps, "; ".join(dict.fromkeys(sentences)), "wrong"))
     return None, problems
+
+
+def parsed(module: Module | None, part: Part | None) -> Parameters | None:
+    """None if this site lacks the module or the part's parameters, or if its release of the module refuses them."""
+    return validate(module.parameters, part.parameters)[0] if module and part and part.parameters is not None else None
 
 
 def follow(value: Any, steps: Steps, *, skip: bool = False) -> tuple[Steps, Any]:

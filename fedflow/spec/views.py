@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fedflow.spec.conf import Roster, merge, read_blocks
+from fedflow.spec.conf import Roster, frame, merge, read_blocks
 from fedflow.spec.findings import Findings
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Json, Plan
@@ -17,14 +17,7 @@ def conf_for_member(conf: Json, plan: Plan, member: Member) -> Json:
 
 
 def _view(conf: Json, plan: Plan, members: Sequence[Member]) -> Json:
-    roster = Roster.of(plan.members)
-    view: Json = {
-        "dsl_version": 2,
-        "initiator": {"role": plan.initiator.role, "party_id": plan.initiator.party},
-        "role": {},
-    }
-    for member in plan.members:
-        view["role"].setdefault(member.role, []).append(member.party)
+    roster, view = Roster.of(plan.members), frame(plan.initiator, plan.members)
     for section in ("job_parameters", "component_parameters"):
         blocks = read_blocks(conf, section, roster, Findings())
         view[section] = {"common": merge(block.values for block in blocks if block.shared), "role": {}}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fedflow.spec.conditions import parse_condition
 from fedflow.spec.findings import Findings, show, unknown
 from fedflow.spec.module import Module
-from fedflow.spec.plan import MODEL_LOADER, Condition, Json, Plan, Source
+from fedflow.spec.plan import MODEL_LOADER, Component, Condition, Json, Part, Plan, Policy, Quorum, Source
 
 TRAINED_PREFIX = "pipeline"
 
@@ -26,6 +26,25 @@ class Node:
     wired: bool  # false if a fault was found in its inputs
     when: Condition | None
     body: Json
+
+    def component(self, parts: tuple[Part, ...], policy: Policy, quorum: Quorum | None = None) -> Component:
+        """Only of a DSL that has no fault."""
+        assert self.module
+        return Component(
+            name=self.name,
+            module=self.module.name,
+            module_version=self.module.version,
+            inputs=self.inputs,
+            model=self.model,
+            consults=tuple(self.consults),
+            data_outputs=self.data_outputs,
+            model_output=self.model_output,
+            parts=parts,
+            when=self.when,
+            policy=policy,
+            quorum=quorum,
+            independent=not self.module.messages,
+        )
 
 
 @dataclass(frozen=True)

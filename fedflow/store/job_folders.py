@@ -8,7 +8,7 @@ from fedflow.home import Home, publish
 from fedflow.spec.job import Documents, Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Json
-from fedflow.spec.planning import conf_for_member
+from fedflow.spec.views import conf_for_member
 from fedflow.store import jobs
 from fedflow.store.database import Database
 

@@ -13,9 +13,9 @@ from fedflow.scheduler.enrol import enrol
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Documents, Output, new_job
 from fedflow.spec.members import Member
-from fedflow.spec.planning import conf_for_party
 from fedflow.spec.results import Curve, Point, Scores
 from fedflow.spec.states import State
+from fedflow.spec.views import conf_for_party
 from fedflow.store import jobs, schema
 from tests.api.test_fate_routes import call
 

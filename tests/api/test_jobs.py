@@ -4,8 +4,8 @@ from dataclasses import replace
 from fedflow.scheduler.enrol import enrol
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Documents, halt, new_job
-from fedflow.spec.planning import conf_for_party
 from fedflow.spec.states import State
+from fedflow.spec.views import conf_for_party
 from fedflow.store import jobs
 
 

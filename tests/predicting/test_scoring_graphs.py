@@ -9,7 +9,7 @@ import pytest
 
 from fedflow.spec.errors import Invalid
 from fedflow.spec.module import Module, Parameters, TableName
-from fedflow.spec.planning import Trained, predict_dsl
+from fedflow.spec.predicting import Trained, predict_dsl
 from fedflow.spec.scoring import read_scoring, scoring_conf
 from fedflow.store import scored_rows
 from tests.spec import test_planning as planning
@@ -27,11 +27,11 @@ NEW = TableName("n", "new")
 
 def trained(**components):
     documents = job(*((f"{DSL}.{name}", body) for name, body in components.items()))
-    return Trained(VERSION, documents["conf"], documents["dsl"], plan(documents, modules=MODULES).plan)
+    return Trained(VERSION, plan(documents, modules=MODULES).plan)
 
 
 def scoring(model, wanted=None):
-    return read_scoring(predict_dsl(model, MODULES, None), model.plan, MODULES, wanted)
+    return read_scoring(predict_dsl(model.plan, MODULES, None), model.plan, MODULES, wanted)
 
 
 @pytest.mark.parametrize("listed", [None, ["scale", "cut", "fit"]])
@@ -39,7 +39,7 @@ def test_a_step_for_training_alone_is_bypassed_even_if_it_is_listed(listed):
     cut = {**component("Cut", data="scale.data"), "output": {"data": ["rest", "most"], "model": ["model"]}}
     fit = component("Fit", train_data="cut.most", validate_data="cut.rest")
     model = trained(cut=cut, fit=fit, score=component("Report", data="fit.data"))
-    deployed = predict_dsl(model, MODULES, listed)["components"]
+    deployed = predict_dsl(model.plan, MODULES, listed)["components"]
     assert list(deployed) == ["reader", "scale", "fit"]
     assert deployed["fit"]["input"]["data"] == {"test_data": ["scale.data"]}
 

@@ -8,7 +8,7 @@ import pytest
 from fedflow.components.catalog import installed
 from fedflow.spec.errors import Invalid
 from fedflow.spec.planning import plan_job
-from fedflow.spec.predicting import Trained, predict_dsl
+from fedflow.spec.predicting import predict_dsl
 
 FOLDER = Path(__file__).parents[2] / "conf/examples/scorecard"
 
@@ -31,7 +31,7 @@ def test_trees_that_only_helped_to_select_are_not_deployed(job):
     }
     dsl["components"]["select"]["input"]["isometric_model"].append("trees.model")
     conf["component_parameters"]["common"]["select"]["filter_methods"].append("hetero_sbt_filter")
-    deployed = predict_dsl(Trained("1", conf, dsl, plan(conf, dsl)), installed(), None)["components"]
+    deployed = predict_dsl(plan(conf, dsl), installed(), None)["components"]
     assert list(deployed) == ["reader", "transform", "match", "fill", "bins", "select", "scale", "lr", "scorecard"]
 
 
@@ -63,7 +63,7 @@ def test_trees_that_helped_to_select_are_deployed_if_nothing_else_scores(job):
     common["select"]["filter_methods"].append("hetero_sbt_filter")
     for block in (common, conf["component_parameters"]["role"]["guest"]["0"]):
         block.pop("lr", None)
-    assert "lr" in predict_dsl(Trained("1", conf, dsl, plan(conf, dsl)), installed(), None)["components"]
+    assert "lr" in predict_dsl(plan(conf, dsl), installed(), None)["components"]
 
 
 def test_a_module_of_fate_that_is_not_built_in_is_not_taken_for_a_misspelling(job):

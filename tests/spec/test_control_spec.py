@@ -5,8 +5,9 @@ import pytest
 from fedflow.components import catalog
 from fedflow.spec import overrides
 from fedflow.spec.errors import Invalid
-from fedflow.spec.planning import conf_for_party, plan_job
+from fedflow.spec.planning import plan_job
 from fedflow.spec.sameness import changed_parameter, definition
+from fedflow.spec.views import conf_for_party
 from tests.control.driving import GUEST, HOST, example, own
 
 MODULES = catalog.installed()

@@ -1,4 +1,4 @@
-from fedflow.spec.planning import predict_dsl
+from fedflow.spec.predicting import predict_dsl
 from tests.spec.test_planning import COMMON, DSL, GONE, HOST, MODULES, ROLE, faults, plan, predict_job, train
 
 HELD_OUT = {"namespace": "n", "name": "held_out"}
@@ -11,7 +11,7 @@ def test_a_reader_that_a_predict_conf_leaves_out_keeps_a_held_out_table_and_neve
         (f"{DSL}.fit.input.data.validate_data", ["later.data"]),
         (f"{COMMON}.later", {"table": HELD_OUT}),
     )
-    dsl = predict_dsl(trained, MODULES, None)
+    dsl = predict_dsl(trained.plan, MODULES, None)
     assert all(".reader.table" in f.path for f in faults(predict_job(("dsl", dsl), (ROLE, GONE)), trained=trained))
 
     changes = ("dsl", dsl), (f"{DSL}.later", reader), (f"{DSL}.scale.input.data.data", ["later.data"])

@@ -13,15 +13,9 @@ from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.members import Member
 from fedflow.spec.module import Message, Module, ParameterGroup, Parameters, Review, TableName
 from fedflow.spec.plan import DEFAULT_TIMEOUT, Source
-from fedflow.spec.planning import (
-    Trained,
-    check_predict_dsl,
-    conf_for_member,
-    conf_for_party,
-    plan_job,
-    predict_dsl,
-    wanted_model,
-)
+from fedflow.spec.planning import plan_job, wanted_model
+from fedflow.spec.predicting import Trained, check_predict_dsl, predict_dsl
+from fedflow.spec.views import conf_for_member, conf_for_party
 
 GUEST, HOST, HOST_2 = Member("guest", 1), Member("host", 2), Member("host", 3)
 COMMON, ROLE, DSL = "conf.component_parameters.common", "conf.component_parameters.role", "dsl.components"
@@ -147,7 +141,7 @@ def faults(documents, **options):
 
 def train(*changes):
     documents = job(*changes)
-    return Trained(VERSION, documents["conf"], documents["dsl"], plan(documents).plan)
+    return Trained(VERSION, plan(documents).plan)
 
 
 def predict_job(*changes):
@@ -364,23 +358,27 @@ def test_deploying_leaves_out_evaluation_and_validation():
         (f"{DSL}.rescale", component("Scale", "scale.model", data="held_out.data")),
         (f"{DSL}.fit.input.data.validate_data", ["rescale.data"]),
     )
-    assert predict_dsl(trained, MODULES, None) == predict_dsl(trained, MODULES, ["scale", "fit"]) == PREDICT_DSL
-    rescale = predict_dsl(trained, MODULES, ["rescale"])["components"]["rescale"]
+    assert (
+        predict_dsl(trained.plan, MODULES, None) == predict_dsl(trained.plan, MODULES, ["scale", "fit"]) == PREDICT_DSL
+    )
+    rescale = predict_dsl(trained.plan, MODULES, ["rescale"])["components"]["rescale"]
     assert rescale["input"]["model"] == ["pipeline.scale.model"]
 
 
 @pytest.mark.parametrize(("names", "words"), [(["fitt"], '"fit"?'), (["fit"], "deploy it too"), ([], "at least one")])
 def test_a_deployment_that_could_not_score_is_refused(names, words):
     with pytest.raises(Invalid) as caught:
-        predict_dsl(train(), MODULES, names)
+        predict_dsl(train().plan, MODULES, names)
     assert words in str(caught.value)
 
 
 def test_a_predict_dsl_must_use_the_trained_models():
-    check_predict_dsl(PREDICT_DSL, train(), MODULES)
+    check_predict_dsl(PREDICT_DSL, train().plan, MODULES)
     for source, words in [("pipeline.scale.model", "model of Scale"), ("pipeline.fitt.model", 'mean "fit"')]:
         with pytest.raises(Invalid, match=words):
-            check_predict_dsl(job(("dsl", PREDICT_DSL), (f"{DSL}.fit.input.model", [source]))["dsl"], train(), MODULES)
+            check_predict_dsl(
+                job(("dsl", PREDICT_DSL), (f"{DSL}.fit.input.model", [source]))["dsl"], train().plan, MODULES
+            )
 
 
 def test_a_predict_job_inherits_parameters_and_reads_the_trained_models():
@@ -391,7 +389,7 @@ def test_a_predict_job_inherits_parameters_and_reads_the_trained_models():
     assert (planned.dsl, planned.plan.trained_by) == (PREDICT_DSL, VERSION)
     assert fit.model == Source(component="fit", output="model", trained=True)
     assert fit.part(HOST).parameters == {"max_iter": 1, "init_param": {"method": "ones"}}
-    deployed = predict_dsl(train(), MODULES, ["scale"])
+    deployed = predict_dsl(train().plan, MODULES, ["scale"])
     assert plan(documents, trained=train(), deployed_dsl=deployed).dsl == deployed
     assert plan({**documents, "dsl": PREDICT_DSL}, trained=train(), deployed_dsl=deployed).dsl == PREDICT_DSL
 

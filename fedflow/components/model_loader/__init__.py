@@ -33,5 +33,6 @@ MODULE = Module(
     needs_input=False,
     data_outputs=0,
     gives_model=True,
+    when_predicting="bypass",
     agreed=("model_id", "model_version", "component_name", "model_alias", "step_index", "step_name"),
 )

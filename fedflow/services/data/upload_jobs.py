@@ -10,6 +10,7 @@ from fedflow.home import publish
 from fedflow.services.data.tables import Uploaded, check_target, converted, csv_chunks, get
 from fedflow.services.disclosure import reads
 from fedflow.services.site import Site
+from fedflow.spec.conf import frame
 from fedflow.spec.errors import Invalid
 from fedflow.spec.job import Documents, Job, Outcome, Step, new_job
 from fedflow.spec.members import Member
@@ -99,12 +100,7 @@ def _documents(module: str, parameters: Json) -> Documents:
     return Documents(
         plan=Plan(initiator=_MEMBER, members=(_MEMBER,), components=(component,)),
         dsl={"components": {name: {"module": module}}},
-        conf={
-            "dsl_version": 2,
-            "initiator": {"role": _MEMBER.role, "party_id": _MEMBER.party},
-            "role": {_MEMBER.role: [_MEMBER.party]},
-            "component_parameters": {"common": {name: parameters}},
-        },
+        conf={**frame(_MEMBER, [_MEMBER]), "component_parameters": {"common": {name: parameters}}},
         pipeline_dsl={},
     )
 

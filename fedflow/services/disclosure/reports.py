@@ -9,6 +9,7 @@ from typing import Literal
 from fedflow.scheduler.assign import find_output
 from fedflow.services.running import tasks
 from fedflow.services.site import Site
+from fedflow.spec import graph
 from fedflow.spec.job import Job, Output
 from fedflow.spec.plan import Source
 from fedflow.store import jobs, lifecycle, tables
@@ -37,7 +38,7 @@ class Files:
     def inputs(self, task: tasks.Task) -> list[File]:
         if not task.local or task.member not in task.component.runners:
             return []
-        sources: list[tuple[Source, Kind]] = [(s, "table") for group in task.component.inputs.values() for s in group]
+        sources: list[tuple[Source, Kind]] = [(s, "table") for s in graph.tables(task.component)]
         sources += [(s, "model") for s in (task.component.model, *task.component.consults) if s]
         return [*self._pinned(task), *(file for source, kind in sources for file in self._read(task, source, kind))]
 

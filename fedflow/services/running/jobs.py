@@ -18,7 +18,7 @@ from fedflow.services.operation import module_checks
 from fedflow.services.running import inheritance, references
 from fedflow.services.site import Site
 from fedflow.services.trained import model_loading, models
-from fedflow.spec import planning
+from fedflow.spec import planning, predicting
 from fedflow.spec.errors import Conflict, Invalid, Remark
 from fedflow.spec.job import HELD, Documents, Job, new_job
 from fedflow.spec.job_parameters import Inheritance
@@ -87,7 +87,7 @@ def plan_with(site: Site, conf: object, dsl: object | None, model: models.Model 
     seal_keys = {party: card.seal_key for party, card in cards.items() if party in planned.plan.parties}
     trained_run = jobs.get(site.db, planned.plan.trained_by).status.run if planned.plan.trained_by else None
     keyed = planned.plan.model_copy(update={"seal_keys": seal_keys, "trained_run": trained_run})
-    documents = Documents(plan=keyed, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, conf, planned))
+    documents = Documents(plan=keyed, dsl=planned.dsl, conf=conf, pipeline_dsl=_pipeline(site, planned))
     notes = (*planned.notes, *_scaled_down(site, planned), *module_checks.shadowed(site, planned.plan))
     return Checked(documents, notes, planned.inheritance)
 
@@ -129,11 +129,11 @@ def board_url(site: Site, job: Job) -> str:
     return f"{site.settings.base_url}/index.html#/dashboard?{query}"
 
 
-def _pipeline(site: Site, conf: Json, planned: planning.Planned) -> Json:
+def _pipeline(site: Site, planned: planning.Planned) -> Json:
     if planned.plan.job_type == "predict":
         return planned.dsl
     try:
-        return planning.predict_dsl(planning.Trained("", conf, planned.dsl, planned.plan), site.modules, None)
+        return predicting.predict_dsl(planned.plan, site.modules, None)
     except Invalid:  # the job has nothing to predict with
         return {}
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from fedflow.scheduler import enrol, permission, policy, prerequisites
 from fedflow.scheduler.assign import find_output
 from fedflow.services.site import Site
+from fedflow.spec import graph
 from fedflow.spec.causes import Cause
 from fedflow.spec.job import Job, new_job
 from fedflow.spec.members import Member
@@ -110,7 +111,7 @@ def _absent(site: Site, job: Job, read: _Columns) -> Iterator[tuple[str, Member,
     """Follow the tables' columns through the components that keep them. Beyond any other, nothing is known."""
     columns = dict(read)
     for component in job.plan.components:
-        source = next((source for group in component.inputs.values() for source in group), None)
+        source = next(iter(graph.tables(component)), None)
         for part in component.parts:
             if source is None or (known := columns.get((source.component, part.member))) is None:
                 continue

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from fedflow.home import AttemptKey
 from fedflow.services.site import Site
+from fedflow.spec import validation
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show, unknown
@@ -186,13 +187,7 @@ def _key(task: Task) -> AttemptKey:
 
 
 def _parsed(site: Site, component: Component, member: Member) -> Parameters | None:
-    module, part = site.modules.get(component.module), component.part(member)
-    if module is None or part is None or part.parameters is None:
-        return None
-    try:
-        return module.parameters.model_validate(part.parameters)
-    except ValidationError:
-        return None
+    return validation.parsed(site.modules.get(component.module), component.part(member))
 
 
 def _read(path: Path) -> bytes:

@@ -16,7 +16,7 @@ from fedflow.services.lifecycle import removal
 from fedflow.services.site import Site
 from fedflow.services.trained import model_archive, model_shares
 from fedflow.services.trained.model_archive import JOB, damaged
-from fedflow.spec import model_file, planning
+from fedflow.spec import model_file, predicting
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.job import Attempt, Follower, Job, Outcome, Output, Status, Step
 from fedflow.spec.module import TableName
@@ -142,9 +142,8 @@ def _refuse_unusable(site: Site, share: Share) -> None:
                 f"The model of {component.name} needs {component.module} version {component.module_version} or later, "
                 "which this site lacks. Install or upgrade it first."
             )
-    trained = planning.Trained(training.job_id, documents.conf, documents.dsl, documents.plan)
     for deployment in share.deployments:
-        planning.check_predict_dsl(deployment.dsl, trained, site.modules)
+        predicting.check_predict_dsl(deployment.dsl, documents.plan, site.modules)
 
 
 def _missing_deployments(site: Site, share: Share) -> list[deployments.Deployment]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from fedflow.services.running import references
 from fedflow.services.site import Site
-from fedflow.spec import planning
+from fedflow.spec import predicting
 from fedflow.spec.errors import Invalid, NotFound, Remark
 from fedflow.spec.ids import JOB_ID
 from fedflow.spec.plan import Json
@@ -23,7 +23,7 @@ from fedflow.store import deployments, jobs, model_tags
 @dataclass(frozen=True)
 class Model:
     version: str  # never a tag
-    trained: planning.Trained
+    trained: predicting.Trained
     dsl: Json | None  # None: the version is the training job's own
 
 
@@ -47,9 +47,7 @@ def find(site: Site, model_id: str | None, version: str, path: str = "model_vers
         problem = f"version {version} belongs to the model_id {job.plan.model_id!r}, not {model_id!r}"
     if problem:
         raise Invalid("That model cannot be used.", [Remark(path, problem)])
-    documents = jobs.documents(site.db, job.id)
-    trained = planning.Trained(job.id, documents.conf, documents.dsl, job.plan)
-    return Model(version, trained, deployment.dsl if deployment else None)
+    return Model(version, predicting.Trained(job.id, job.plan), deployment.dsl if deployment else None)
 
 
 def find_by_reference(site: Site, reference: str, path: str = "model_version") -> Model | None:
@@ -68,8 +66,8 @@ def deploy(
         if model is None:
             raise NotFound(f"There is no model with the version {version!r}. Use the id of the job that trained it.")
         if dsl is None:
-            dsl = planning.predict_dsl(model.trained, site.modules, components)
-        planning.check_predict_dsl(dsl, model.trained, site.modules)
+            dsl = predicting.predict_dsl(model.trained.plan, site.modules, components)
+        predicting.check_predict_dsl(dsl, model.trained.plan, site.modules)
         assert isinstance(dsl, dict)  # or the check would have refused it
         now = time.time()
         implied = tuple(name for name in dsl["components"] if components is not None and name not in components)

@@ -14,7 +14,7 @@ from fedflow.services.data import tables
 from fedflow.services.running import jobs
 from fedflow.services.site import Site
 from fedflow.services.trained import models
-from fedflow.spec import planning
+from fedflow.spec import graph, predicting
 from fedflow.spec.errors import Conflict, Invalid, NotFound
 from fedflow.spec.findings import show
 from fedflow.spec.job import Job, Output
@@ -52,7 +52,7 @@ def submit(
     if (model := models.find_by_reference(site, reference, "model")) is None:
         raise NotFound(f"There is no model {show(reference)}. Give a training job, a deployed version or a model tag.")
     trained = model.trained
-    dsl = model.dsl or planning.predict_dsl(trained, site.modules, None)
+    dsl = model.dsl or predicting.predict_dsl(trained.plan, site.modules, None)
     scoring = read_scoring(dsl, trained.plan, site.modules, component)
     _require_local(site, scoring)
     conf = scoring_conf(scoring, trained.plan, trained.job_id, own, others)
@@ -116,7 +116,7 @@ def _trail(job: Job, scoring: Scoring) -> Iterator[tuple[Output, str]]:
             raise NotFound(f"{node.name} of job {job.id} wrote no table for {scoring.member}.")
         matches = node.module and node.module.matches_ids
         yield output, "not shared by the hosts" if matches else f"dropped by {node.name}"
-        source = next((first for first, *_ in node.inputs.values()), None)
+        source = next(iter(graph.tables(node)), None)
 
 
 def _require_local(site: Site, scoring: Scoring) -> None:
