@@ -17,7 +17,7 @@ from fedflow.spec import limits
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.job import Documents, Job
 from fedflow.spec.module import Module
-from fedflow.spec.planning import conf_for_party
+from fedflow.spec.views import conf_for_party
 from fedflow.store import audit, job_folders, jobs
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings

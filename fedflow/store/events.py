@@ -53,9 +53,11 @@ def prune(db: Database, before: float) -> int:
 
 
 def _event(row: dict[str, Any]) -> Event:
+    subject = "schedule" if row["schedule"] else "job" if row["component"] is None else "attempt"
     return Event(
-        **{name: row[name] for name in ("id", "job_id", "state", "component", "role", "attempt")},
-        type=f"{'job' if row['component'] is None else 'attempt'}.{row['state']}",
+        **{name: row[name] for name in ("id", "schedule", "state", "component", "role", "attempt")},
+        job_id=row["job_id"] or None,
+        type=f"{subject}.{row['state']}",
         at=datetime.fromtimestamp(row["at"], UTC),
         party_id=row["party"],
     )
