@@ -47,8 +47,7 @@ def get_checkpoint(site: Site) -> Response:
         raise NotFound(f"Every checkpoint is named {checkpoints.STEP_NAME!r}. Use step_index.")
     task = given.find(site)
     found, model = checkpoints.read(site, task, given.step_index)
-    place = {"job_id": task.job.id, "component": task.component.name, "role": task.member.role}
-    reads.record(site, "read", route=request.path, **place, party_id=task.member.party, step=found.step)
+    reads.record(site, "read", route=request.path, **task.place, step=found.step)
     return envelope.success(data=_entry(task, found, model))
 
 

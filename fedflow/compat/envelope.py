@@ -1,6 +1,7 @@
 """The form that FATE's requests and replies share."""
 
 import json
+import re
 from typing import Any, TypeVar
 
 from flask import Response, g, request
@@ -22,6 +23,16 @@ def read(model: type[A]) -> A:
 def success(retmsg: str = "success", **fields: Any) -> Response:
     reply = {"retcode": 0, "retmsg": retmsg, **fields}
     return Response(to_json(reply, inf_nan_mode="null"), mimetype="application/json")
+
+
+def file(name: str, media_type: str, content: bytes) -> Response:
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name)  # the client takes all that follows `filename=` for the name
+    return Response(content, mimetype=media_type, headers={"Content-Disposition": f"attachment; filename={plain}"})
+
+
+def document(data: Any, filename: str | None) -> Response:
+    """With a `filename` the client saves the reply under that name, so it is the bare document."""
+    return file(filename, "application/json", json.dumps(data, indent=4).encode()) if filename else success(data=data)
 
 
 def expect_file() -> None:

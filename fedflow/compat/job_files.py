@@ -1,6 +1,5 @@
 """The routes for a job's files: its confs, its logs, and the DSL that predicts with it."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from flask import Response, request
 from pydantic import Field
 
 from fedflow.compat import archives, envelope, records
-from fedflow.compat.jobs import model_info, train_conf
+from fedflow.compat.jobs import model_info
 from fedflow.compat.routes import Routes
 from fedflow.home import AttemptKey
 from fedflow.services import arguments
@@ -26,7 +25,7 @@ from fedflow.spec.job import Attempt, Job
 from fedflow.spec.limits import MAX_JSON_BYTES
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Part, Plan, Policy
-from fedflow.store import jobs, updates
+from fedflow.store import job_folders, jobs, updates
 
 _LEVEL = re.compile(rb"\d{4}-\S+Z ([A-Z]+) ")
 
@@ -52,13 +51,13 @@ def config(site: Site) -> Response:
     given = envelope.read(Config)
     job = jobs.get(site.db, given.job_id)
     if not given.members(job):
-        own = ", ".join(map(str, records.Filter().members(job)))
+        own = ", ".join(map(str, job.own_members))
         raise NotFound(f"Job {job.id} has no such member at this site. Its members here: {own}.")
     conf = updates.next_conf(site.db, job.id)  # FATE's users look here for what `parameter-update` did
     confs = {
         "dsl": jobs.documents(site.db, job.id).dsl,
         "runtime_conf": conf,
-        "train_runtime_conf": train_conf(site, job),
+        "train_runtime_conf": job_folders.train_conf(site.db, job),
     }
     return envelope.success(data={"job_id": job.id, **confs, "model_info": model_info(job)})
 
@@ -81,9 +80,7 @@ def generate_dsl(site: Site) -> Response:
     if not names:
         raise Invalid("Name the components to predict with, in `cpn_str`.")
     made = predicting.predict_dsl(_as_trained(site, arguments.parse_json(given.train_dsl)), site.modules, names)
-    if given.filename:
-        return Response(json.dumps(made, indent=4), mimetype="application/json")
-    return envelope.success(data=made)
+    return envelope.document(made, given.filename)
 
 
 def _as_trained(site: Site, document: object) -> Plan:
@@ -101,7 +98,7 @@ def _log_files(site: Site, job: Job) -> Iterator[tuple[str, Iterator[bytes]]]:
     """In FATE's layout: INFO.log and ERROR.log for each member, and an INFO.log for each of its tasks."""
     outcome = job.status.outcome
     cause = shown.cause(site, job, outcome.cause if outcome else None)
-    for member in records.Filter().members(job):
+    for member in job.own_members:
         folder = f"{member.role}/{member.party}"
         attempts = [attempt for attempt in job.attempts if attempt.member == member]
         yield f"{folder}/INFO.log", _lines(site, job, attempts)

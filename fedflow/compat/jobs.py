@@ -58,7 +58,7 @@ def listing(site: Site) -> Response:
     found, count = history.page(site.db, search, given.offset, given.limit)
     listed = []
     for job in found:
-        member = records.first_member(job)
+        member = job.first_member
         record = _record(site, job, stored.documents(site.db, job.id), member, _description(site, job))
         partners = [party for party in job.plan.parties if party != member.party]
         listed.append({**records.unprefixed(record), "party_id": member.party, "partners": partners})
@@ -85,12 +85,6 @@ def receipt(site: Site, job: Job, notes: Iterable[Remark]) -> Json:
         "logs_directory": site.home.root / "logs" / job.id,
         "notes": [str(note) for note in notes],
     }
-
-
-def train_conf(site: Site, job: Job) -> Json:
-    """The conf of the job whose model this one predicts with, if this site still has it."""
-    trained_by = job.plan.predicts_with
-    return stored.documents(site.db, trained_by).conf if trained_by and stored.find(site.db, trained_by) else {}
 
 
 def model_info(job: Job) -> Json:
@@ -138,7 +132,7 @@ def _record(site: Site, job: Job, documents: Documents, member: Member, descript
         "f_dsl": documents.dsl,
         "f_runtime_conf": documents.conf,
         "f_runtime_conf_on_party": conf_for_member(documents.conf, plan, member),
-        "f_train_runtime_conf": train_conf(site, job),
+        "f_train_runtime_conf": job_folders.train_conf(site.db, job),
         "f_elapsed": None if status.ended is None else max(0, round(1000 * (status.ended - began))),
         **records.times(create=job.created, start=status.started, update=status.ended or began, end=status.ended),
     }

@@ -107,8 +107,7 @@ def retrieve(site: Site) -> Response:
             "party_id": str(member.party),
         }
         for _, job in sorted(jobs.load(site.db, trained.newest(site.db, 0, None, given.tag_name)[0]).items())
-        for member in job.plan.members
-        if job.hosts(member.party)
+        for member in job.own_members
     ]
     return envelope.success(data={"models": models, "count": len(models)})
 

@@ -174,9 +174,7 @@ def document(make: Callable[[Site, model_shares.Held], Json], site: Site) -> Res
     if given.filename:
         envelope.expect_file()
     made = make(site, model_shares.get(site, given.model_version, given.model_id))
-    if given.filename is None:
-        return envelope.success(data=made)
-    return _file(given.filename, "application/json", json.dumps(made, indent=4).encode())
+    return envelope.document(made, given.filename)
 
 
 def export(site: Site) -> Response:
@@ -185,7 +183,7 @@ def export(site: Site) -> Response:
     job = model_shares.get(site, given.model_version, given.model_id).job
     given.members(site, job.plan)
     archive = model_transfer.export(site, job.id)
-    return _file(archive.name, "application/zip", archive.content)
+    return envelope.file(archive.name, "application/zip", archive.content)
 
 
 def import_model(site: Site) -> Response:
@@ -206,11 +204,6 @@ def import_model(site: Site) -> Response:
 
 def size_in_kb(site: Site, job: Job, member: Member) -> int:
     return math.ceil(sum(piece.size for piece in model_shares.pieces(site, job) if piece.member == member) / 1024)
-
-
-def _file(name: str, media_type: str, content: bytes) -> Response:
-    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", name)  # the client takes all that follows `filename=` for the name
-    return Response(content, mimetype=media_type, headers={"Content-Disposition": f"attachment; filename={plain}"})
 
 
 ROUTES: Routes = {

@@ -26,10 +26,7 @@ class Filter(Arguments):
 
     def members(self, job: Job) -> list[Member]:
         """Those at this site that fit."""
-        local = (member for member in job.plan.members if job.hosts(member.party))
-        return [
-            member for member in local if self.role in (None, member.role) and self.party_id in (None, member.party)
-        ]
+        return [m for m in job.own_members if self.role in (None, m.role) and self.party_id in (None, m.party)]
 
 
 class Paging(Arguments):
@@ -39,11 +36,6 @@ class Paging(Arguments):
     @property
     def offset(self) -> int:
         return self.limit * (self.page - 1)
-
-
-def first_member(job: Job) -> Member:
-    """The one that stands for the job at this site."""
-    return job.plan.initiator if job.coordinating else Filter().members(job)[0]
 
 
 def status(state: State) -> str:

@@ -3,7 +3,7 @@
 from flask import Response
 
 from fedflow import __version__
-from fedflow.compat import envelope, records
+from fedflow.compat import envelope
 from fedflow.compat.routes import Routes
 from fedflow.services.arguments import Arguments
 from fedflow.services.running import queueing
@@ -32,7 +32,7 @@ def resources(site: Site) -> Response:
     queue = queueing.overview(site)
     holders = []
     for job in queue.holders:
-        role, party = records.first_member(job)
+        role, party = job.first_member
         holders.append({"job_id": job.id, "role": role, "party_id": str(party), "core": job.status.slots, "memory": 0})
     engine = {
         "f_engine_name": "fedflow",

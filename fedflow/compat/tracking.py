@@ -9,7 +9,7 @@ from typing import Any, Literal
 from flask import Response, request
 from pydantic import Field
 
-from fedflow.compat import archives, envelope
+from fedflow.compat import archives, envelope, model_forms
 from fedflow.compat.routes import Routes
 from fedflow.compat.tasks import output_tables, parameters
 from fedflow.services.arguments import Arguments
@@ -22,12 +22,9 @@ from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound
 from fedflow.spec.job import Output
 from fedflow.spec.members import Role
-from fedflow.spec.plan import Json
-from fedflow.spec.results import Curve
 from fedflow.store import jobs
 
 _PREVIEW_ROWS = 100
-_LINEAR = ("HeteroLR", "HomoLR", "HeteroLinR", "HeteroPoisson", "HeteroSSHELR", "HeteroSSHELinR")
 _DETAIL = re.compile(rb',"\{""[^{}\n]*\}"(?=,[^,\n]*$)', re.MULTILINE)  # the last cell but one
 
 
@@ -108,9 +105,8 @@ def output_model(site: Site) -> Response:
     if not found:
         return envelope.success("no data", data={})
     model = model_file.document(found[0][1].read_bytes())
-    is_linear = task.component.module in _LINEAR and ("weights" in model or "one_vs_rest" in model)
     meta = {"module_name": task.component.module, "meta_data": tasks.parameters(site, task)}
-    return envelope.success(data=_linear_model(site, task, model) if is_linear else model, meta=meta)
+    return envelope.success(data=model_forms.shown(site, task, model), meta=meta)
 
 
 def summary(site: Site) -> Response:
@@ -120,9 +116,7 @@ def summary(site: Site) -> Response:
     task = given.find(site)
     if not (found := shown.summary(site, task)):
         raise _lacking(task, "summary")
-    if given.filename:
-        return Response(json.dumps(found, indent=4), mimetype="application/json")
-    return envelope.success(data=found)
+    return envelope.document(found, given.filename)
 
 
 def _lacking(task: tasks.Task, what: str) -> NotFound:
@@ -133,45 +127,14 @@ def _outputs(site: Site, task: tasks.Task, kind: str, use: reads.Kind) -> list[t
     found = [tasks.output(site, task, output.name) for output in task.attempt.outputs if output.kind == kind]
     if not task.local:
         tasks.outputs(site, task)  # which says where they are
-    place = {"job_id": task.job.id, "component": task.component.name, "role": task.member.role}
     for output, _ in found:
-        reads.record(site, use, route=request.path, **place, party_id=task.member.party, name=output.name)
+        reads.record(site, use, route=request.path, **task.place, name=output.name)
     return found
 
 
 def _single_quoted(rows: bytes) -> bytes:
     """FATE's pipeline splits rows at commas, so it reads `predict_detail` only with single quotes inside."""
     return _DETAIL.sub(lambda cell: cell[0].replace(b'""', b"'"), rows)
-
-
-def _linear_model(site: Site, task: tasks.Task, model: Json) -> Json:
-    summary = tasks.summary(site, task)
-    curves = (r for r in tasks.results(site, task) if isinstance(r, Curve) and (r.name, r.split) == ("loss", "train"))
-    losses = {curve.subject: curve.series["loss"] for curve in curves}
-    if not (parts := model.get("one_vs_rest")):
-        return _single_model(model, summary, losses.get("", [])) | {"needOneVsRest": False}
-    names = [str(name) for name in model.get("classes", range(len(parts)))]
-    models = [
-        _single_model(part, summary.get(name, {}), losses.get(f"class_{name}", []))
-        for name, part in zip(names, parts, strict=True)
-    ]
-    by_class = {"completedModels": models, "oneVsRestClasses": names}
-    return {"header": models[0]["header"], "needOneVsRest": True, "oneVsRestResult": by_class}
-
-
-def _single_model(model: Json, trained: Json, losses: list[float]) -> Json:
-    weights = model["weights"]
-    if isinstance(weights, list):
-        weights = dict(zip(model["columns"], weights, strict=True))
-    return {
-        "header": list(weights),
-        "weight": weights,
-        "intercept": model["intercept"],
-        "iters": model.get("epochs", trained.get("iterations", len(losses))),
-        "lossHistory": losses,
-        "isConverged": trained.get("is_converged", False),
-        "bestIteration": trained.get("best_iteration", -1),
-    }
 
 
 ROUTES: Routes = {

@@ -1,6 +1,7 @@
 """An open site: what every service is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Health
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Json
-from fedflow.store import settings
+from fedflow.store import lease, settings
 from fedflow.store.database import Database
 
 
@@ -37,6 +38,14 @@ class Site:
         except OSError:
             return False
         return True
+
+    @contextmanager
+    def fenced(self, epoch: int | None) -> Iterator[None]:
+        """A duty's transaction, which only the scheduler of that epoch can commit. None: a user asked for the work."""
+        with self.db.writing():
+            if epoch is not None:
+                lease.check(self.db, epoch)
+            yield
 
     def wake(self) -> None:
         doorbell.ring(self.home.socket)

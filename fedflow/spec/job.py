@@ -210,6 +210,15 @@ class Job:
         return self.coordinator if self.party is None else self.party
 
     @property
+    def own_members(self) -> list[Member]:
+        return [member for member in self.plan.members if self.hosts(member.party)]
+
+    @property
+    def first_member(self) -> Member:
+        """The one that stands for the job at this site."""
+        return self.plan.initiator if self.coordinating else self.own_members[0]
+
+    @property
     def lane(self) -> tuple[int, ...]:
         """An initiator's jobs that need the same sites queue behind each other, and behind no others."""
         return (self.coordinator,) if self.party is None else self.plan.parties

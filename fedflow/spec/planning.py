@@ -20,7 +20,6 @@ from fedflow.spec.policies import read_policy
 from fedflow.spec.predicting import Trained, inherited_parameters, predict_dsl
 from fedflow.spec.upstream import Upstream
 from fedflow.spec.variants import with_variants
-from fedflow.spec.views import conf_for_party as conf_for_party
 from fedflow.spec.wiring import Node
 
 

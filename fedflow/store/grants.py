@@ -16,6 +16,11 @@ def put(db: Database, grant: Grant) -> None:
         db.change(GrantRow.insert(id=grant.id, party=grant.party, record=grant.model_dump_json()).on_conflict_replace())
 
 
+def revoke(db: Database, grant: Grant, now: float) -> Grant:
+    put(db, revoked := grant.model_copy(update={"revoked": now}))
+    return revoked
+
+
 def listing(db: Database, party: int | None = None) -> list[Grant]:
     """Oldest first, with those that have lapsed."""
     query = GrantRow.select() if party is None else GrantRow.select().where(GrantRow.party == party)

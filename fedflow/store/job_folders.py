@@ -18,13 +18,10 @@ MEMBER_CONF = "job_runtime_on_party_conf.json"
 
 def write(db: Database, home: Home, job: Job, documents: Documents) -> None:
     folder = home.job(job.id)
-    trained_by = job.plan.predicts_with
-    known = trained_by is not None and jobs.load(db, [trained_by])
-    for member in job.plan.members:
-        if job.hosts(member.party):
-            _write(home.member(job.id, member) / MEMBER_CONF, conf_for_member(documents.conf, job.plan, member))
+    for member in job.own_members:
+        _write(home.member(job.id, member) / MEMBER_CONF, conf_for_member(documents.conf, job.plan, member))
     _write(folder / "job_runtime_conf.json", documents.conf)
-    _write(folder / "train_runtime_conf.json", jobs.documents(db, trained_by).conf if trained_by and known else {})
+    _write(folder / "train_runtime_conf.json", train_conf(db, job))
     _write(folder / "pipeline_dsl.json", documents.pipeline_dsl)
     _write(folder / "job_dsl.json", documents.dsl)
 
@@ -35,6 +32,12 @@ def write_if_possible(db: Database, home: Home, job: Job, documents: Documents) 
         write(db, home, job, documents)
     except Exception as error:  # noqa: BLE001 - see above
         log.warning("The folder of job %s could not be written: %s", job.id, error)
+
+
+def train_conf(db: Database, job: Job) -> Json:
+    """The conf of the job whose model this one predicts with, if this site still has it."""
+    trained_by = job.plan.predicts_with
+    return jobs.documents(db, trained_by).conf if trained_by and jobs.find(db, trained_by) else {}
 
 
 def is_whole(home: Home, job_id: str) -> bool:

@@ -79,8 +79,7 @@ def fire_due(site: Site, epoch: int, now: float) -> None:
 def _settle(site: Site, epoch: int, schedule: Schedule, tick: int | None, now: float, failure: str | None) -> None:
     """The firing, its job and the step to the next tick are stored together, or not at all."""
     definition, missed = schedule.definition, schedule.due
-    with site.db.writing():
-        lease.check(site.db, epoch)
+    with site.fenced(epoch):
         if missed is None or schedules.find(site.db, schedule.name) != schedule:
             return
         if tick != missed:

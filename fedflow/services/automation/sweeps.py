@@ -6,6 +6,7 @@
 import time
 from dataclasses import replace
 
+from fedflow.services import waiting
 from fedflow.services.running import control, jobs, reasons, references
 from fedflow.services.site import Site
 from fedflow.spec import overrides
@@ -15,7 +16,6 @@ from fedflow.spec.job import Job
 from fedflow.spec.states import State
 from fedflow.spec.sweep import Sweep, Trial, conclude, count, next_trial, observe, why_ended
 from fedflow.store import jobs as stored_jobs
-from fedflow.store import lease
 from fedflow.store import sweeps as stored
 
 _PATIENCE = 2.0
@@ -26,15 +26,13 @@ def advance(site: Site, epoch: int, now: float) -> None:
     for sweep in stored.running(site.db):
         reviewed, changed, _ = _review(site, sweep, now)
         if changed or reviewed != sweep:
-            with site.db.writing():
-                lease.check(site.db, epoch)
+            with site.fenced(epoch):
                 sweep, _ = _settle(site, sweep.id, now)
             site.wake()
         for _ in range(sweep.search.max_running):  # refused trials take no room, and must not hold up other sweeps
             if next_trial(sweep, now) is None:
                 break
-            with site.db.writing():
-                lease.check(site.db, epoch)
+            with site.fenced(epoch):
                 sweep = _submit_next(site, sweep.id, now)
             site.wake()
 
@@ -49,10 +47,7 @@ def stop(site: Site, reference: str, *, force: bool = False) -> list[tuple[Job, 
 
 def settled(site: Site, reference: str) -> Sweep:
     """The sweep, once it has ended or a moment has passed."""
-    give_up = time.monotonic() + _PATIENCE
-    while not (sweep := references.sweep(site, reference)).state.ended and time.monotonic() < give_up:
-        time.sleep(0.05)
-    return sweep
+    return waiting.until(lambda: references.sweep(site, reference), lambda s: s.state.ended, _PATIENCE, pause=0.05)
 
 
 def reason(site: Site, sweep: Sweep, health: Health) -> str | None:

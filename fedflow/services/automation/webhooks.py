@@ -56,10 +56,8 @@ def deliver(site: Site, epoch: int, now: float) -> None:
             continue
         at = position(site, address) or _store(site, epoch, address, Position(events.newest(site.db)))
         if not file.exists():
-            with site.db.writing():
-                lease.check(site.db, epoch)
-                with publish(file) as secret:
-                    secret.write(f"{webhook_requests.new_secret()}\n".encode())
+            with site.fenced(epoch), publish(file) as secret:
+                secret.write(f"{webhook_requests.new_secret()}\n".encode())
         resting = at.retry is not None and 0 < at.retry - now <= LONGEST_PAUSE  # any longer, and the clock was set back
         if not resting and at.cursor < events.newest(site.db):
             _senders[file] = threading.Thread(target=_catch_up, args=(site, epoch, address, at), daemon=True)
@@ -105,7 +103,6 @@ def _failed(address: Address, at: Position, problem: str) -> Position:
 
 
 def _store(site: Site, epoch: int, address: Address, at: Position) -> Position:
-    with site.db.writing():
-        lease.check(site.db, epoch)
+    with site.fenced(epoch):
         progress.write(site.db, f"webhook {address.id}", asdict(at))
     return at

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from fedflow.services.callers import people, tokens
 from fedflow.services.site import Site
 from fedflow.spec.errors import Forbidden, Unauthorized, Unavailable
-from fedflow.spec.people import OPERATOR, Person
+from fedflow.spec.people import OPERATOR, Person, Token
 from fedflow.store import audit, passes
 from fedflow.store import tokens as stored
 from fedflow.store.settings import is_loopback
@@ -77,6 +77,13 @@ def admit(site: Site, caller: Caller, person: Person | None, *, public: bool, si
             raise Forbidden("Without a token, a request that changes anything needs the header X-Requested-With.")
 
 
+def holder_of(token: Token) -> Person:
+    """For a caller who has proved to have it. Raises if it has been revoked or has expired."""
+    if (state := token.state(time.time())) != "active":
+        raise WrongCredential(f"The token {token.name} is {state}. Ask an admin for a new one.", token.name)
+    return Person(token.name, token.role)
+
+
 def cookie_name(site: Site) -> str:
     """Cookies ignore ports, so two sites on one host need different names. Containers' homes can share a path."""
     which = repr((site.home.root, site.settings.party_id, site.settings.public_url))
@@ -130,9 +137,7 @@ def _token_holder(site: Site, given: str) -> Person:
         return OPERATOR
     if (token := tokens.with_secret(site, given)) is None:
         raise WrongCredential("That token is not this site's. Ask an admin for one, or use keys/api.token in its home.")
-    if (state := token.state(time.time())) != "active":
-        raise WrongCredential(f"The token {token.name} is {state}. Ask an admin for a new one.", token.name)
-    return Person(token.name, token.role)
+    return holder_of(token)
 
 
 def _behind_pass(site: Site, name: str | None) -> Person | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fedflow.services.callers import tokens
-from fedflow.services.callers.access import WrongCredential
+from fedflow.services.callers.access import WrongCredential, holder_of
 from fedflow.services.site import Site
 from fedflow.spec.people import Person
 from fedflow.store import passes
@@ -38,10 +38,9 @@ def signer(site: Site, signed: Signed) -> Person:
             "changed on its way. `fedflow token add --signing` makes a pair.",
             token.name if token else None,
         )
-    if (state := token.state(time.time())) != "active":
-        raise WrongCredential(f"The token {token.name} is {state}. Ask an admin for a new one.", token.name)
+    person = holder_of(token)
     _use_once(site, signed)
-    return Person(token.name, token.role)
+    return person
 
 
 def _use_once(site: Site, signed: Signed) -> None:

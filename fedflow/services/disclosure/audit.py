@@ -10,7 +10,7 @@ from fedflow.home import publish
 from fedflow.services.disclosure import audit_proof
 from fedflow.services.disclosure.audit_proof import CHECKPOINT, START, Mark, Verdict
 from fedflow.services.site import Site
-from fedflow.store import audit, lease
+from fedflow.store import audit
 
 
 def sign_due(site: Site, epoch: int, now: float) -> None:
@@ -23,9 +23,7 @@ def sign(site: Site, now: float, epoch: int | None = None) -> Mark:
 
     Each names the one before as the home remembers it, so signing a log that was tampered with does not clear it.
     """
-    with site.db.writing():
-        if epoch is not None:
-            lease.check(site.db, epoch)
+    with site.fenced(epoch):
         key, follows = _key(site), _last_signed(site)
         head = Mark(*audit.head(site.db))
         if head == follows:

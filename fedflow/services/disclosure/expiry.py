@@ -8,9 +8,9 @@ from typing import Literal
 from fedflow.services.disclosure import granted, grants
 from fedflow.services.site import Site
 from fedflow.spec.causes import printable
-from fedflow.spec.grants import WARNING_SECONDS, Grant, Standing
+from fedflow.spec.grants import Grant, Standing
 from fedflow.store import grants as stored
-from fedflow.store import lease, peers, progress
+from fedflow.store import peers, progress
 
 log = logging.getLogger(__name__)
 _ASK_SECONDS = 600  # between two questions to one peer
@@ -44,8 +44,7 @@ def watch(site: Site, epoch: int, now: float) -> None:
     if site.settings.standalone:
         return
     if any(grants.lapsed(site, now)):
-        with site.db.writing():
-            lease.check(site.db, epoch)
+        with site.fenced(epoch):
             grants.stop_lapsed(site, now)
         site.wake()
     before = progress.read(site.db, _DUTY) or {"asked": {}, "warned": []}
@@ -57,8 +56,7 @@ def watch(site: Site, epoch: int, now: float) -> None:
         asked[str(party)] = now
     warnings = [str(each) for each in expiring(site, now)]
     if (after := {"asked": asked, "warned": warnings}) != before:
-        with site.db.writing():
-            lease.check(site.db, epoch)
+        with site.fenced(epoch):
             progress.write(site.db, _DUTY, after)
     for warning in warnings:
         if warning not in before["warned"]:
@@ -67,7 +65,6 @@ def watch(site: Site, epoch: int, now: float) -> None:
 
 def _due(standings: list[Standing], now: float) -> list[tuple[Grant, float]]:
     """Without those that have been renewed by a grant of the same that lasts beyond the week."""
-    active = [each.grant for each in standings if each.state(now) == "active"]
-    soon = [(g, g.expires) for g in active if g.expires is not None and g.expires - now <= WARNING_SECONDS]
-    lasting = [g for g in active if g.expires is None or g.expires - now > WARNING_SECONDS]
-    return [(grant, expires) for grant, expires in soon if not any(other.includes(grant) for other in lasting)]
+    soon = [each.grant for each in standings if each.expires_soon(now)]
+    lasting = [each.grant for each in standings if each.state(now) == "active" and not each.expires_soon(now)]
+    return [(g, g.expires) for g in soon if g.expires and not any(other.includes(g) for other in lasting)]

@@ -66,7 +66,7 @@ def revoke(site: Site, grant_id: str) -> tuple[Grant, list[str]]:
             raise NotFound(f"There is no grant {show(grant_id)} at this site. `fedflow table grants` lists them.")
         if grant.revoked is not None:
             return grant, []
-        grants.put(site.db, grant := grant.model_copy(update={"revoked": now}))
+        grant = grants.revoke(site.db, grant, now)
         audit.record(site.db, "grant.revoke", now, grant_id=grant.id, party_id=grant.party)
         stopped = stop_lapsed(site, now, grant.id)
     site.wake()

@@ -13,7 +13,7 @@ from fedflow.spec import ledger as sums
 from fedflow.spec.errors import NotFound
 from fedflow.spec.ids import JOB_ID
 from fedflow.spec.ledger import Crossing, Ledger
-from fedflow.store import audit, jobs, journals, lease, ledgers, lineage
+from fedflow.store import audit, jobs, journals, ledgers, lineage
 from fedflow.store.journals import Run
 from fedflow.store.ledgers import Search
 
@@ -56,8 +56,7 @@ def close_due(site: Site, epoch: int, now: float) -> None:
 def _close(site: Site, epoch: int, run: Run, paths: list[Path], now: float) -> None:
     stored = ledgers.of_job(site.db, run[0])
     changed = list(_with_journals(site, stored, run, paths))  # first, so that no writer waits for a long journal
-    with site.db.writing():
-        lease.check(site.db, epoch)
+    with site.fenced(epoch):
         for ledger in changed:
             ledgers.put(site.db, ledger)
             entries = [

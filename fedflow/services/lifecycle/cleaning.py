@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from fedflow.home import AttemptKey
 from fedflow.services.lifecycle import retention_survey
-from fedflow.services.lifecycle.lifecycle_needs import Needs
+from fedflow.services.lifecycle.needs import Needs
 from fedflow.services.site import Site
 from fedflow.spec.errors import Conflict
 from fedflow.spec.members import Member

@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 
 from fedflow.scheduler.decide import end_if_queued
+from fedflow.services import waiting
 from fedflow.services.lifecycle import erasure_survey
 from fedflow.services.lifecycle.erasure_survey import Reach, Survey
 from fedflow.services.site import Site
@@ -15,7 +16,7 @@ from fedflow.spec.causes import Cause
 from fedflow.spec.job import Job, halt, with_status
 from fedflow.spec.module import TableName
 from fedflow.spec.states import State
-from fedflow.store import audit, erasure, grants, jobs, lease, lifecycle, progress, removal_files, tables
+from fedflow.store import audit, erasure, grants, jobs, lifecycle, progress, removal_files, tables
 
 _PENDING = "erasure"
 _PATIENCE = 10.0
@@ -26,7 +27,7 @@ def delete(site: Site, table: TableName) -> tuple[Survey, bool]:
     with site.db.writing():
         found, now = erasure_survey.survey(site, table), time.time()
         for grant in found.grants:
-            grants.put(site.db, grant.model_copy(update={"revoked": now}))
+            grants.revoke(site.db, grant, now)
         _withdraw(site, found.reach, now)
         earlier = _pending(site) or Reach(set(), set())
         _note(site, Reach(earlier.version_ids | found.reach.version_ids, earlier.job_ids | found.reach.job_ids))
@@ -41,10 +42,7 @@ def delete(site: Site, table: TableName) -> tuple[Survey, bool]:
             kept_models=[model.job_id for model in found.models],
         )
     site.wake()
-    give_up = time.monotonic() + _PATIENCE
-    while not (finished := finish(site)) and time.monotonic() < give_up:
-        time.sleep(0.1)
-    return found, finished
+    return found, waiting.until(lambda: finish(site), bool, _PATIENCE, pause=0.1)
 
 
 def finish_due(site: Site, epoch: int, _: float) -> None:
@@ -55,9 +53,7 @@ def finish(site: Site, epoch: int | None = None) -> bool:
     """Delete the files that are noted. False while a task may yet write some, or a backup reads the old rows."""
     if _pending(site) is None:
         return True
-    with site.db.writing():
-        if epoch is not None:
-            lease.check(site.db, epoch)
+    with site.fenced(epoch):
         if (noted := _pending(site)) is None:
             return True
         reach = erasure_survey.follow(site, noted.version_ids, noted.job_ids)  # a job may have got at them meanwhile

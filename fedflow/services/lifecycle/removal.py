@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from fedflow.services.lifecycle.lifecycle_needs import Need, Needs
+from fedflow.services.lifecycle.needs import Need, Needs
 from fedflow.services.running import control
 from fedflow.services.site import Site
 from fedflow.spec.job import Job

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fedflow.services.lifecycle import removal, retention_survey
-from fedflow.services.lifecycle.lifecycle_needs import Needs
+from fedflow.services.lifecycle.needs import Needs
 from fedflow.services.lifecycle.retention_choice import DAY, Choice, Item, Limits, Tally, choose
 from fedflow.services.site import Site
-from fedflow.store import events, lease, lifecycle, removal_files
+from fedflow.store import events, lifecycle, removal_files
 
 log = logging.getLogger(__name__)
 _BATCH = 100
@@ -82,9 +82,7 @@ def _carry_out(site: Site, needs: Needs, chosen: Sequence[Choice], epoch: int | 
         batch = chosen[start : start + _BATCH]
         job_ids = {choice.item.job_id for choice in batch if choice.item.job_id}
         versions = {c.item.version_id: c.item.table for c in batch if c.item.version_id and c.item.table}
-        with site.db.writing():
-            if epoch is not None:
-                lease.check(site.db, epoch)
+        with site.fenced(epoch):
             free = retention_survey.find_free(site, needs, job_ids, versions)
             batch = [choice for choice in batch if _is_still_free(choice.item, free)]
             for choice in batch:

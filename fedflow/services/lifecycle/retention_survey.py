@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedflow.services.lifecycle.lifecycle_needs import Needs
+from fedflow.services.lifecycle.needs import Needs
 from fedflow.services.lifecycle.retention_choice import File, Item, Kind, Limits, size
 from fedflow.services.site import Site
 from fedflow.spec.module import TableName

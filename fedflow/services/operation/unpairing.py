@@ -9,7 +9,7 @@ from fedflow.spec.causes import Cause
 from fedflow.spec.errors import NotFound
 from fedflow.spec.job import Job, halt, with_status
 from fedflow.spec.states import State
-from fedflow.store import audit, grants, jobs, lease, lifecycle, peers, queue
+from fedflow.store import audit, grants, jobs, lifecycle, peers, queue
 
 _BATCH = 20  # a long transaction would keep the scheduler from renewing its lease
 
@@ -27,9 +27,7 @@ def remove(site: Site, party: int) -> Removed:
             raise NotFound(f"Party {party} is not paired with this site.")
         peers.remove(db, party)
         live = [grant for grant in grants.listing(db, party) if grant.lapse(now) is None]
-        for grant in live:
-            grants.put(db, grant.model_copy(update={"revoked": now}))
-        revoked = [grant.id for grant in live]
+        revoked = [grants.revoke(db, grant, now).id for grant in live]
         audit.record(db, "party.remove", now, party_id=party, revoked_grants=revoked)
         ended = _end_jobs(site, list(queue.active(db)), party, now)
     site.wake()
@@ -48,8 +46,7 @@ def end_stranded(site: Site, epoch: int, now: float) -> None:
     active = jobs.load(site.db, queue.active(site.db))
     linked = {party for job in active.values() for party in _linked(job)}
     for party in linked - peers.cards(site.db).keys():
-        with site.db.writing():
-            lease.check(site.db, epoch)
+        with site.fenced(epoch):
             if party not in peers.cards(site.db):
                 _end_jobs(site, [job.id for job in active.values() if party in _linked(job)], party, now)
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from fedflow.scheduler import gates
 from fedflow.scheduler.decide import end_if_queued
+from fedflow.services import waiting
 from fedflow.services.site import Site
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Conflict
@@ -64,10 +65,7 @@ def refuse_elsewhere(job: Job, verb: str) -> None:
 
 def settled(site: Site, job_id: str, is_done: Callable[[Job], bool]) -> Job:
     """The job, once the scheduler has brought it there or a moment has passed."""
-    give_up = time.monotonic() + _PATIENCE
-    while not is_done(job := jobs.get(site.db, job_id)) and time.monotonic() < give_up:
-        time.sleep(0.02)
-    return job
+    return waiting.until(lambda: jobs.get(site.db, job_id), is_done, _PATIENCE, pause=0.02)
 
 
 def _change(site: Site, job_id: str, verb: str, change: Callable[[Job, float], Job]) -> Job:

@@ -124,7 +124,7 @@ def submit(
 
 
 def board_url(site: Site, job: Job) -> str:
-    member = job.plan.initiator if job.coordinating else next(m for m in job.plan.members if job.hosts(m.party))
+    member = job.first_member
     query = urlencode({"job_id": job.id, "role": member.role, "party_id": member.party})
     return f"{site.settings.base_url}/index.html#/dashboard?{query}"
 

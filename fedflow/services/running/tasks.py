@@ -40,6 +40,12 @@ class Task:
     def local(self) -> bool:
         return self.job.hosts(self.member.party)
 
+    @property
+    def place(self) -> Json:
+        """As the audit log names it."""
+        role, party = self.member
+        return {"job_id": self.job.id, "component": self.component.name, "role": role, "party_id": party}
+
 
 @dataclass(frozen=True)
 class LogPage:

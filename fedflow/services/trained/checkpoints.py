@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedflow.scheduler.assign import kept_by
-from fedflow.services.running import references, tasks
+from fedflow.services.running import tasks
 from fedflow.services.site import Site
+from fedflow.services.trained import model_shares
 from fedflow.spec import model_file
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show
 from fedflow.spec.job import Job
 from fedflow.spec.members import Role
 from fedflow.spec.plan import Json
-from fedflow.store import jobs
 
 STEP_NAME = "step_name"  # what FATE's modules call every one of their checkpoints
 
@@ -27,8 +27,7 @@ class Checkpoint:
 
 def training_job(site: Site, version: str, model_id: str | None = None) -> Job:
     """In whatever state: a job that failed or was stopped has checkpoints too."""
-    untagged, deployment = references.model_version(site, version)
-    job = jobs.get(site.db, deployment.job_id if deployment else references.resolve(site, untagged))
+    job = model_shares.locate(site, version).job
     if model_id and model_id != job.plan.model_id:
         raise NotFound(f"Version {version} belongs to the model_id {job.plan.model_id}, not {show(model_id)}.")
     return job

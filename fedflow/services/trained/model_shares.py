@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedflow.services.running import references
+from fedflow.services.running import references, tasks
 from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
@@ -50,30 +50,40 @@ class Piece:
 
 def get(site: Site, version: str, model_id: str | None = None) -> Held:
     """`version` is a model tag, a deployed version, or anything that stands for a training job."""
-    version, deployment = references.model_version(site, version)
     try:
-        job = jobs.get(site.db, deployment.job_id if deployment else references.resolve(site, version))
+        held = locate(site, version)
     except NotFound:
         raise NotFound(
             f"There is no model with the version {show(version)} at this site. Use the id of the job that trained "
             "it: deployed versions and model tags are known only at its initiator's site."
         ) from None
+    if problem := why_unusable(held, model_id):
+        raise Invalid(f"{problem[0].upper()}{problem[1:]}.")
+    return held
+
+
+def locate(site: Site, version: str) -> Held:
+    """Like `get`, whether or not that job has made a model."""
+    version, deployment = references.model_version(site, version)
+    return Held(jobs.get(site.db, deployment.job_id if deployment else references.resolve(site, version)), deployment)
+
+
+def why_unusable(held: Held, model_id: str | None) -> str | None:
+    job = held.job
     if job.plan.job_type != "train":
-        raise Invalid(f"Job {job.id} is a predict job; its model was trained by job {job.plan.trained_by}.")
+        return f"job {job.id} is a predict job; its model was trained by job {job.plan.trained_by}"
     if job.status.state is not State.SUCCESS:
-        raise Invalid(f"Job {job.id} has the state {job.shown_state}, and only a job that succeeded has a model.")
+        return f"job {job.id} has the state {job.shown_state}, and only a job that succeeded has a model"
     if job.party in job.dropped:
-        raise Invalid(f"Job {job.id} went on without this site, which so has no model. Its initiator can rerun it.")
+        return f"job {job.id} went on without this site, which so has no model. Its initiator can rerun it"
     if model_id and model_id != job.plan.model_id:
-        raise Invalid(f"Version {version} belongs to the model_id {job.plan.model_id!r}, not {show(model_id)}.")
-    return Held(job, deployment)
+        return f"version {held.version} belongs to the model_id {job.plan.model_id!r}, not {show(model_id)}"
+    return None
 
 
 def last_attempts(job: Job) -> list[Attempt]:
     """Of each task that this site knows, in the plan's order."""
-    newest = {(a.component, a.member): a for a in sorted(job.attempts, key=lambda attempt: attempt.number)}
-    places = ((component.name, part.member) for component in job.plan.components for part in component.parts)
-    return [newest[place] for place in places if place in newest]
+    return [task.attempt for task in tasks.listing(job)]
 
 
 def pieces(site: Site, job: Job) -> list[Piece]:

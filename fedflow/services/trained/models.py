@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 from fedflow.services.running import references
 from fedflow.services.site import Site
+from fedflow.services.trained import model_shares
 from fedflow.spec import predicting
 from fedflow.spec.errors import Invalid, NotFound, Remark
 from fedflow.spec.ids import JOB_ID
 from fedflow.spec.plan import Json
-from fedflow.spec.states import State
 from fedflow.store import deployments, jobs, model_tags
 
 
@@ -36,15 +36,9 @@ def find(site: Site, model_id: str | None, version: str, path: str = "model_vers
     job = jobs.find(site.db, job_id)
     if job is None:
         return None
-    problem = None
+    problem = model_shares.why_unusable(model_shares.Held(job, deployment), model_id)
     if not job.coordinating:
         problem = f"party {job.coordinator} initiated job {job.id}, and only it can use that model"
-    elif job.plan.job_type != "train":
-        problem = f"job {job.id} is a predict job; its model was trained by job {job.plan.trained_by}"
-    elif job.status.state is not State.SUCCESS:
-        problem = f"job {job.id} has the state {job.status.state}, and only a job that succeeded has a model"
-    elif model_id and model_id != job.plan.model_id:
-        problem = f"version {version} belongs to the model_id {job.plan.model_id!r}, not {model_id!r}"
     if problem:
         raise Invalid("That model cannot be used.", [Remark(path, problem)])
     return Model(version, predicting.Trained(job.id, job.plan), deployment.dsl if deployment else None)
