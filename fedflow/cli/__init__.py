@@ -18,6 +18,7 @@ from fedflow.cli import (
     doctor,
     erasure,
     events,
+    examples,
     grants,
     jobs,
     ledger,
@@ -52,7 +53,7 @@ def root() -> None:
 
 _GROUPS = (control, lifecycle, queue, models, predict, sweeps, schedules, events, grants, ledger, audit, tokens, doctor)
 for _command in (
-    *(demo.demo, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
+    *(demo.demo, examples.examples, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
     *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
     modules.module,
     *backup.COMMANDS,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fedflow.cli import screen
+from fedflow.cli import files, screen
 from fedflow.cli.command import Command, Json, answer, home, remote_url, spelled
 from fedflow.home import Home
 from fedflow.spec.errors import Conflict, Invalid
@@ -32,6 +32,7 @@ def backup(path: Path, force: bool) -> None:
     place = _local_home()
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise Invalid(f"A backup goes into a plain file, and {path} is not one.")
+    files.need_folder_of(path)
     if path.exists() and not force:
         raise Conflict(f"{path} exists. Name another file, or give --force.")
     taken, size = take(place, path), path.stat().st_size

@@ -12,6 +12,7 @@ from fedflow.home import publish
 from fedflow.spec.errors import Conflict, Invalid
 
 STANDARD_STREAM = Path("-")
+_OF_OTHER_FILES = ("dag", "components", "table_name")  # FATE 2's job, a DSL, an upload: the site refuses each by name
 
 
 @contextmanager
@@ -36,14 +37,19 @@ def writing(path: Path, force: bool) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if not path.parent.is_dir():
-        raise Invalid(f"There is no folder {path.parent}.")
+    need_folder_of(path)
     if path.exists() and not path.is_file():
         raise Invalid(f"{path} is not an ordinary file. Name one, or use `-o -` for standard output.")
     if path.exists() and not force:
         raise Conflict(f"{path} exists. Name another file with -o, or replace it with --force.")
     with publish(path.resolve()) as file:
         yield file
+
+
+def need_folder_of(path: Path) -> None:
+    """A folder that is missing is mistyped or not mounted, so it is never made."""
+    if not path.parent.is_dir():
+        raise Invalid(f"There is no folder {path.parent}.")
 
 
 def read_json(path: Path) -> Any:
@@ -56,7 +62,7 @@ def read_job(conf_path: Path, dsl_path: Path | None) -> tuple[Any, Any]:
     conf = read_json(conf_path)
     if dsl_path:
         return conf, read_json(dsl_path)
-    if not isinstance(conf, dict) or conf.keys() & {"dsl", "dag"}:  # FATE 2's, which the site refuses by name
+    if not isinstance(conf, dict) or conf.keys() & {"dsl", *_OF_OTHER_FILES}:
         return conf, None
     namesake = conf_path.with_name(conf_path.name.removesuffix("conf.json") + "dsl.json")
     if conf_path.name.endswith("_conf.json") and namesake.is_file():

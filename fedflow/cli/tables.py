@@ -152,7 +152,8 @@ def _name(table: Json) -> str:
 
 
 def _named_after(path: Path) -> tuple[str, str]:
-    path.stat()  # a file that is missing is the first thing to say
+    if not path.exists() and path != files.STANDARD_STREAM:  # the first thing to say
+        raise Invalid(f"There is no file {path}.")
     stem = (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
     if "." not in stem.strip("."):
         raise Invalid(f"{path} is not called NAMESPACE.NAME.csv, so name its table with --table NAMESPACE.NAME.")

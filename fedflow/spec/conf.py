@@ -15,6 +15,11 @@ KEYS = (
     *("conf_path", "dsl_path"),  # FATE's command line adds the names of the files that it read
 )
 TO_VERSION_2 = "read tables with a Reader, move parameters to component_parameters, and set dsl_version to 2"
+_OTHER_FILES = {
+    "components": "this is a DSL; give it as the DSL, and as the conf the file that names the parties",
+    "table_name": "this describes an upload, not a job; "
+    "use `fedflow upload FILE --table NAMESPACE.NAME`, or give it to `flow data upload`",
+}
 FATE_2 = (
     "this is in FATE 2's form, and fedflow follows FATE 1.11; "
     "use a conf and a DSL in version 2, as JSON, with `fedflow submit` or fate_client 1.11"
@@ -52,10 +57,14 @@ def is_fate_2(document: object) -> bool:
 
 
 def check_version(conf: Json, found: Findings) -> bool:
-    """False for version 1 and for FATE 2, whose other faults are not worth listing."""
+    """False for version 1, for FATE 2 and for what is no job's conf, whose other faults are not worth listing."""
     if is_fate_2(conf):
         found.fault("conf", FATE_2)
         return False
+    for key, problem in _OTHER_FILES.items():
+        if key in conf and "role" not in conf:
+            found.fault("conf", problem)
+            return False
     job = conf.get("job_parameters")
     places = {"conf": conf, "conf.job_parameters": job}
     places["conf.job_parameters.common"] = job.get("common") if isinstance(job, dict) else None

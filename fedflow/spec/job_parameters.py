@@ -20,6 +20,7 @@ _ENGINE_TUNING = (
     *("work_mode", "backend", "federated_mode", "federation_info", "federated_status_collect_type"),
     *("federated_data_exchange_type", "eggroll_run", "spark_run", "rabbitmq_run", "pulsar_run", "task_conf"),
     *("adaptation_parameters", "assistant_role", "user", "roles", "role_parameters"),
+    *("processors_per_node", "align_task_input_data_partition", "input_data_aligned_partitions"),  # up to FATE 1.5
 )
 _KNOWN = (*HONOURED, *_ENGINE_TUNING)
 _MAX_COUNT = 1_000_000

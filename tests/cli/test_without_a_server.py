@@ -51,6 +51,20 @@ def test_asking_a_mistyped_home_for_its_card_does_not_create_it(shell, tmp_path)
     assert not (tmp_path / "typo").exists()
 
 
+def test_a_backup_into_a_folder_that_is_missing_does_not_create_it(shell, tmp_path):
+    assert "no folder unmounted" in shell.error("backup", "unmounted/site.backup")["message"]
+    assert not (tmp_path / "unmounted").exists()
+
+
+def test_the_examples_are_written_where_the_docs_expect_them_and_over_nothing(shell, tmp_path):
+    shell.run("examples")
+    for name in ("example.lender.csv", "scorecard/train_dsl.json"):
+        assert (tmp_path / "conf/examples" / name).read_bytes() == (TOP / "conf/examples" / name).read_bytes()
+    (tmp_path / "conf/examples/example.lender.csv").write_text("mine")
+    assert shell.error("examples")["code"] == "conflict"
+    assert (tmp_path / "conf/examples/example.lender.csv").read_text() == "mine"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_conf_may_have_any_unicode_encoding(tmp_path, encoding):
     (tmp_path / "conf.json").write_text('{"name": "größe"}', encoding)
@@ -90,6 +104,7 @@ PREDICT = {"job_parameters": {"common": {"job_type": "predict", "model_version":
         ({}, ["a_dsl.json", "x_dsl.json"], "x_dsl.json"),
         ({}, ["a_dsl.json"], "a_dsl.json"),
         ({"dsl": {}}, ["x_dsl.json"], None),
+        ({"components": {}}, ["a_dsl.json", "b_dsl.json"], None),
         (PREDICT, ["train_dsl.json"], None),
         (PREDICT, ["train_dsl.json", "x_dsl.json"], "x_dsl.json"),
     ],

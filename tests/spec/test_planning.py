@@ -293,6 +293,15 @@ def test_version_1_is_recognised_by_its_shape():
     assert "version 1" in fault.message
 
 
+@pytest.mark.parametrize(
+    ("conf", "words"),
+    [({"components": {}}, "this is a DSL"), ({"file": "a.csv", "table_name": "a", "namespace": "b"}, "fedflow upload")],
+)
+def test_another_file_in_place_of_the_conf_is_recognised(conf, words):
+    (fault,) = faults(job(("conf", conf)))
+    assert (fault.path, words in fault.message) == ("conf", True)
+
+
 def test_a_paired_site_takes_only_its_own_jobs_with_its_own_peers():
     assert plan(job(), local_party=1, peers=[2, 3]).plan.parties == (1, 2, 3)
     unpaired, foreign = faults(job(), local_party=2, peers=[1])
@@ -314,6 +323,7 @@ def test_job_parameters_reach_the_plan_and_the_initiators_value_wins():
         (f"{JOB}.common.timeout", "soon", "259200"),
         (f"{JOB}.common.timeout", True, "259200"),
         (JOB, {"work_mode": 0, "common": {"eggroll_run": {}, "auto_retries": 0}}, "eggroll_run, work_mode"),
+        (JOB, {"processors_per_node": 4, "align_task_input_data_partition": True}, "processors_per_node"),
         (f"{COMMON}.fitt", {"a": 1}, '"fit"?'),
         (f"{COMMON}.fit.key_length", 1024, "2048"),
     ],

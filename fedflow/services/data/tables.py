@@ -109,7 +109,7 @@ def converted(site: Site, table: TableName, source: IO[bytes], options: Mapping[
 def get(site: Site, table: TableName) -> tables.Version:
     if version := tables.current(site.db, table):
         return version
-    raise NotFound(f"There is no table {table} at this site. `fedflow upload` makes one.")
+    raise NotFound(f"There is no table {table} at this site. `fedflow table list` shows those that there are.")
 
 
 def preview(parquet: Path, offset: int, limit: int) -> tuple[list[str], list[list[Any]]]:
