@@ -2,6 +2,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from fedflow.components import hetero_fast_secureboost
-from fedflow.components.hetero_secureboost import MODULE, eini, guest, guest_tree, host_tree, routing
+from fedflow.components.hetero_secureboost import MODULE, eini, guest, guest_tree, host_tree, routing, zeros
 from fedflow.components.hetero_secureboost.fields import Fields
 from fedflow.crypto.okamoto_uchiyama import PrivateKey
 from fedflow.runtime.memory import Given, run_in_memory
@@ -284,6 +285,21 @@ def test_sums_return_shuffled_and_with_new_randomness(monkeypatch):
     (first, sent), (second, again) = root_sums(deterministic=True), root_sums(deterministic=True)
     assert first == second
     assert not sent & again
+
+
+def test_columns_that_are_added_up_in_pairs_give_each_bins_sum():
+    key, random = KEY(), np.random.default_rng(0)
+    values, bins = random.integers(-99, 99, 20), random.integers(0, 4, (5, 20), np.uint16)
+    sums = host_tree._add_by_bin(key.public, list(map(key.encrypt, values.tolist())), 4, bins)
+    assert list(map(key.decrypt, sums)) == [total for column in bins for total in np.bincount(column, values, 4)]
+
+
+def test_no_zero_is_used_twice():
+    made = zeros.Zeros(SimpleNamespace(map=map), KEY().public)
+    made.stock(3)
+    taken = [*made.take(2), *made.take(4)]
+    assert len(set(taken)) == 6
+    assert set(map(KEY().decrypt, taken)) == {0}
 
 
 def test_bad_input_names_its_cause():

@@ -1,6 +1,6 @@
 """A member's columns as trees read them: as values with NaN for what is missing, and as bins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,12 +38,12 @@ class BinnedColumns:
     width: int  # the bins of every column. The last holds missing values; some before it may be unused
 
     @classmethod
-    def of(cls, values: Mapping[str, Floats], points: Sequence[Floats], rows: int) -> "BinnedColumns":
+    def of(cls, names: Sequence[str], values: Iterable[Floats], points: Sequence[Floats], rows: int) -> "BinnedColumns":
         width = max(map(len, points), default=0) + 2
-        bins = np.empty((len(values), rows), np.uint16)
-        for target, column, splits in zip(bins, values.values(), points, strict=True):
+        bins = np.empty((len(names), rows), np.uint16)
+        for target, column, splits in zip(bins, values, points, strict=True):
             target[:] = np.where(np.isnan(column), width - 1, assign_bins(column, splits))
-        return cls(list(values), points, bins, width)
+        return cls(names, points, bins, width)
 
     def goes_left(self, cut: Cut, rows: Rows) -> Flags:
         bins = self.bins[cut.column, rows]

@@ -17,6 +17,7 @@ from fedflow.components.hetero_secureboost.host_tree import HostTree
 from fedflow.components.hetero_secureboost.party import Party, values_of
 from fedflow.components.hetero_secureboost.routing import answer_routing
 from fedflow.components.hetero_secureboost.turns import turn_at
+from fedflow.components.hetero_secureboost.zeros import Zeros
 from fedflow.components.training.learner import Description, Fitted, Training
 from fedflow.components.vertical.exchange import receive, typed
 from fedflow.crypto.okamoto_uchiyama import PublicKey
@@ -29,14 +30,14 @@ class Host(Party):
     def fit(self, training: Training) -> Fitted:
         context, parameters = self.context, self.parameters
         columns, key, criterion = self.binned(training.table), self._key, Criterion(parameters.tree_param)
-        model = self._begin(training)
+        model, zeros = self._begin(training), Zeros(context, key)
         converged, first = False, training.start["round_count"] if training.start else 0
         for round_ in range(model["round_count"], first + parameters.num_trees):
-            takes_part = context.member in turn_at(round_, parameters, context.hosts).hosts
-            for outputs in outputs_by_tree(training.classes, parameters) if takes_part else ():
+            turn = turn_at(round_, parameters, context.hosts)
+            for outputs in outputs_by_tree(training.classes, parameters) if context.member in turn.hosts else ():
                 usable, secret = self.usable(columns, round_, outputs), self._secret(columns, round_, outputs)
-                tree = HostTree(context, key, columns, usable, criterion, secret)
-                for test in tree.grow(outputs.stop - outputs.start, len(model["splits"])):
+                tree = HostTree(context, key, zeros, columns, usable, criterion, secret)
+                for test in tree.grow(outputs.stop - outputs.start, len(turn.host_levels), len(model["splits"])):
                     model["splits"].append(asdict(test))
                     model["importance"][test.column] += 1
             model["round_count"] += 1

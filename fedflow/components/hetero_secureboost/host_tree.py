@@ -16,6 +16,7 @@ from fedflow.components.boosting.splits import Criterion, cut_at, distinct_cuts,
 from fedflow.components.boosting.tree import Rows, Test
 from fedflow.components.hetero_secureboost.bits import read_bits
 from fedflow.components.hetero_secureboost.fields import ROWS_PER_MESSAGE, Fields
+from fedflow.components.hetero_secureboost.zeros import Zeros
 from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.crypto.okamoto_uchiyama import PublicKey, to_bytes
 from fedflow.crypto.powers import Residue
@@ -23,23 +24,25 @@ from fedflow.runtime.context import Context
 
 _Histogram = list[list[Residue]]  # for each part of a row: by usable column and bin, flattened
 _ADDITIONS = 50_000  # in a batch, at least: about a tenth of a second
-_CIPHERTEXTS = 64  # likewise, to concatenate and refresh
+_CIPHERTEXTS = 64  # likewise, to concatenate
 
 
 @dataclass(frozen=True)
 class HostTree:
     context: Context
     key: PublicKey
+    zeros: Zeros
     columns: BinnedColumns
     usable: Rows
     criterion: Criterion
     secret: bytes  # decides the shuffles
 
-    def grow(self, outputs: int, first_number: int) -> list[Test]:
+    def grow(self, outputs: int, levels: int, first_number: int) -> list[Test]:
         """Serve the guest until the tree is done. Returns the splits that were chosen here."""
         context, guest, total = self.context, self.context.guest, self.columns.bins.shape[1]
         counted = receive(context, guest, "sampled_rows", partial(read_bits, total))
         fields = Fields(int(counted.sum()), outputs)
+        self._stock_zeros(fields, levels)
         gradients = np.empty((total, fields.parts), object)
         gradients[counted] = np.fromiter(self._gradients(fields), object).reshape(-1, fields.parts)
         tests: list[Test] = []
@@ -60,13 +63,19 @@ class HostTree:
             context.send(guest, "sides", sides)
         return tests
 
+    def _stock_zeros(self, fields: Fields, levels: int) -> None:
+        """What a full tree needs, as far as the wait for the gradients allows: a zero costs two encryptions."""
+        sums = fields.parts * sum(len(self.columns.points[column]) for column in self.usable)
+        needed = (2**levels - 1) * -(-sums // fields.sums_per_ciphertext)
+        self.zeros.stock(min(needed, fields.rows * fields.parts // 2))
+
     def _gradients(self, fields: Fields) -> Iterator[Residue]:
         for start in range(0, fields.rows, ROWS_PER_MESSAGE):
             read = partial(self.key.ciphertexts, count=min(ROWS_PER_MESSAGE, fields.rows - start) * fields.parts)
             yield from receive(self.context, self.context.guest, "gradients", read)
 
     def _add_up(self, gradients: NDArray[np.object_], rows: Rows) -> _Histogram:
-        step = -(-_ADDITIONS // max(1, len(rows)))
+        step = 2 * -(-_ADDITIONS // max(1, 2 * len(rows)))  # columns are added up in pairs
         batches = [
             self.columns.bins[np.ix_(self.usable[at : at + step], rows)] for at in range(0, len(self.usable), step)
         ]
@@ -82,9 +91,11 @@ class HostTree:
         positions = positions[np.argsort(np.frombuffer(stream, "<u8"))]
         parts = [self._left_sums(part, positions) for part in sums if len(positions)]
         left = list(chain.from_iterable(zip(*parts, strict=True)))
-        step = _CIPHERTEXTS * fields.sums_per_ciphertext
-        batches = [left[at : at + step] for at in range(0, len(left), step)]
-        compressed = b"".join(self.context.map(partial(_compress, self.key, fields), batches))
+        each = fields.sums_per_ciphertext
+        groups = [left[at : at + each] for at in range(0, len(left), each)]
+        with_zeros = list(zip(groups, self.zeros.take(len(groups)), strict=True))
+        batches = [with_zeros[at : at + _CIPHERTEXTS] for at in range(0, len(groups), _CIPHERTEXTS)]
+        compressed = b"".join(self.context.map(partial(_compress, self.key, fields.bits * fields.width), batches))
         self.context.send(self.context.guest, "split_sums", {"count": len(positions), "sums": compressed})
         return positions
 
@@ -102,12 +113,20 @@ class HostTree:
 
 
 def _add_by_bin(key: PublicKey, gradients: list[Residue], width: int, bins: NDArray[np.uint16]) -> list[Residue]:
-    return [total for column in bins for total in key.add_by_group(gradients, column.tolist(), width)]
+    """With many rows, each is added once for two columns, to the cell of its two bins. The cells then give both."""
+    pairs = len(bins) // 2 if len(gradients) > width * width else 0
+    totals = []
+    for first, second in bins[: 2 * pairs].reshape(pairs, 2, len(gradients)):
+        cells = key.add_by_group(gradients, (first.astype(np.intp) * width + second).tolist(), width * width)
+        totals += [key.add(cells[at * width : (at + 1) * width]) for at in range(width)]
+        totals += [key.add(cells[at::width]) for at in range(width)]
+    for column in bins[2 * pairs :]:
+        totals += key.add_by_group(gradients, column.tolist(), width)
+    return totals
 
 
-def _compress(key: PublicKey, fields: Fields, sums: list[Residue]) -> bytes:
-    each, bits = fields.sums_per_ciphertext, fields.bits * fields.width
-    return to_bytes(key.refresh(key.concatenate(sums[at : at + each], bits)) for at in range(0, len(sums), each))
+def _compress(key: PublicKey, bits: int, batch: list[tuple[list[Residue], Residue]]) -> bytes:
+    return to_bytes(key.add((key.concatenate(sums, bits), zero)) for sums, zero in batch)
 
 
 def _read_level(rows: int, above: int, sent: Any) -> list[tuple[Rows, int]]:

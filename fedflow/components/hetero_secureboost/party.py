@@ -46,9 +46,10 @@ class Party(Learner[SecureBoostParameters]):
         return self.parameters.EINI_inference and split == "predict"
 
     def binned(self, table: Table) -> BinnedColumns:
-        values = {name: read_column(table, name, **self.parameters.missing) for name in table.features}
-        points = [quantile_splits(column, self.parameters.bin_num) for column in values.values()]
-        return BinnedColumns.of(values, points, len(table))
+        """Reads each column twice, rather than hold a copy of them all."""
+        names, read = table.features, partial(read_column, table, **self.parameters.missing)
+        points = [quantile_splits(read(name), self.parameters.bin_num) for name in names]
+        return BinnedColumns.of(names, map(read, names), points, len(table))
 
     def usable(self, columns: BinnedColumns, round_: int, outputs: slice) -> Rows:
         """The columns that one tree may use."""

@@ -47,7 +47,7 @@ class Rounds:
         self._sums, self._members = SecureSum(context), 1 + len(context.hosts)
         values = {name: read_column(training.table, name, **parameters.missing) for name in names}
         points = pooled_quantile_splits(self._sums, list(values.values()), parameters.bin_num, parameters.binning_error)
-        self._columns = BinnedColumns.of(values, points, len(training.table))
+        self._columns = BinnedColumns.of(names, values.values(), points, len(training.table))
 
     def run(self) -> Fitted:
         training, parameters = self._training, self._parameters
