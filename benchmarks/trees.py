@@ -1,7 +1,7 @@
-"""Measure HeteroSecureBoost, with its real cryptography and both members in this process.
+"""Measure HeteroSecureBoost, with its real cryptography.
 
     python -m benchmarks.trees quality GUEST.csv HOST.csv   held-out AUC, against LightGBM on the joined table
-    python -m benchmarks.trees overhead                     the CPU time of one large tree outside cryptography
+    python -m benchmarks.trees overhead                     the costs of one large tree, as training_cost.py counts them
 
 The files have a column `id`, and the guest's has a label `y` of 0 or 1. LightGBM comes with the `bench` extra.
 """
@@ -9,30 +9,32 @@ The files have a column `id`, and the guest's has a label `y` of 0 or 1. LightGB
 import argparse
 import sys
 import time
-from functools import wraps
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.training_cost import draw_rows, report
 from fedflow.components.hetero_secureboost import MODULE
-from fedflow.crypto.okamoto_uchiyama import PrivateKey, PublicKey
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.runtime.table import Table
 from fedflow.spec.members import Member
 
 GUEST, HOST = Member("guest", 1), Member("host", 2)
-MOST_AUC_GAP, MOST_OUTSIDE = 0.01, 0.25
+MOST_AUC_GAP = 0.01
 DEPTH, BINS, RATE, L2 = 3, 32, 0.3, 0.1
 
 
-def federated(trees, tables, **rows):
-    """The guest's output. Each keyword is an input, and gives the positions of its rows."""
+def boosting(trees):
     tree = {"max_depth": DEPTH, "criterion_params": [L2, 0]}
-    settings = {"num_trees": trees, "bin_num": BINS, "learning_rate": RATE, "tree_param": tree}
+    return {"num_trees": trees, "bin_num": BINS, "learning_rate": RATE, "tree_param": tree}
+
+
+def federated(trees, tables, **rows):
+    """The guest's output, computed in this process. Each keyword is an input, and gives the positions of its rows."""
     members = {
-        member: Given(settings, {name: table.with_rows(table.rows.take(some)) for name, some in rows.items()})
+        member: Given(boosting(trees), {name: table.with_rows(table.rows.take(some)) for name, some in rows.items()})
         for member, table in tables.items()
     }
     return run_in_memory(MODULE, members).produced[GUEST].tables[0].rows
@@ -62,39 +64,8 @@ def quality(options):
 
 
 def overhead(options):
-    random, inside = np.random.default_rng(0), []
-
-    def timed(function):
-        @wraps(function)
-        def call(*arguments, **named):
-            started = time.thread_time()
-            result = function(*arguments, **named)
-            inside.append(time.thread_time() - started)
-            return result
-
-        return call
-
-    for owner, names in [
-        (PrivateKey, ["__init__", "encrypt", "decrypt"]),
-        (PublicKey, ["add_by_group", "subtract", "concatenate", "refresh"]),
-    ]:
-        for name in names:
-            setattr(owner, name, timed(getattr(owner, name)))
-    x = random.normal(size=(330, options.rows))
-    ids = {"id": [str(row) for row in range(options.rows)]}
-    label = {"y": (x[::10].sum(axis=0) > 0).astype(np.int64)}
-    tables = {
-        GUEST: Table(pa.table(ids | label | {f"x{at}": x[at] for at in range(30)}), "y"),
-        HOST: Table(pa.table(ids | {f"x{at}": x[at] for at in range(30, 330)})),
-    }
-    started = time.process_time()
-    federated(1, tables, train_data=np.arange(options.rows))
-    total = time.process_time() - started
-    outside = 1 - sum(inside) / total
-    print(
-        f"one tree on {options.rows} rows of 30 + 300 columns: {total:.0f} s of CPU, {outside:.0%} outside cryptography"
-    )
-    return outside < MOST_OUTSIDE
+    met, _ = report("HeteroSecureBoost", boosting(trees=1), draw_rows(options.rows))
+    return met
 
 
 if __name__ == "__main__":
