@@ -1,7 +1,7 @@
 """A module's declaration: all that a site needs to know about it without importing its numerical code."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -116,7 +116,8 @@ class Usage:
     parameters: Mapping[Member, Any]  # of each member that runs it, in the conf's order
     inputs: frozenset[str]  # the data inputs that the DSL connects
     has_model: bool
-    consulted: frozenset[str] = frozenset()  # the modules behind its isometric_model; known to `review` only
+    # The modules behind its isometric_model, each with its running members' parameters; known to `review` only.
+    consulted: Mapping[str, Mapping[Member, Any]] = field(default_factory=dict)
     unconsulted: frozenset[str] = frozenset()  # likewise, the other modules that its rows pass through after those
     weighted: bool = False  # likewise, whether the plan shows that its train_data has sample weights
 

@@ -65,8 +65,7 @@ def read_parts(
     if roster.whole and check.roles():
         check.review(upstream)
     parts = tuple(Part(member=member, run=r.run, parameters=r.values) for member, r in readings.items())
-    guest = next((r.parsed for member, r in readings.items() if r.run and member.role == "guest"), None)
-    upstream.add(node, module, parts, guest)
+    upstream.add(node, module, parts, check.runners)
     return parts, next((r.parsed for r in readings.values() if r.run), None)
 
 
@@ -89,14 +88,14 @@ class _Check:
     found: Findings
 
     @property
-    def _runners(self) -> dict[Member, Parameters]:
+    def runners(self) -> dict[Member, Parameters]:
         return {member: r.parsed for member, r in self.readings.items() if r.run and r.parsed is not None}
 
     def values(self) -> None:
         for member, reading in self.readings.items():
             for problem in reading.problems:
                 self.found.fault(self._place_of(problem, member), problem.message)
-        for member, parameters in self._runners.items():
+        for member, parameters in self.runners.items():
             for note in parameters.notes():
                 self.found.note(self._place(_steps(note.path), [member]), note.message)
 
@@ -115,7 +114,7 @@ class _Check:
             self._agree("need_run", {member: reading.run for member, reading in self.readings.items()})
         for name in self.module.agreed:
             if not self._is_at_fault(_steps(name)):
-                self._agree(name, {member: _value(parsed, name) for member, parsed in self._runners.items()})
+                self._agree(name, {member: _value(parsed, name) for member, parsed in self.runners.items()})
 
     def _agree(self, name: str, values: Mapping[Member, Any]) -> None:
         first = next(iter(values), None)
@@ -144,7 +143,7 @@ class _Check:
         return not lacking
 
     def review(self, upstream: Upstream) -> None:
-        runners = self._runners
+        runners = self.runners
         is_readable = len(runners) == sum(reading.run for reading in self.readings.values())
         if self.module.review is None or not (runners and is_readable and self.node.wired):
             return

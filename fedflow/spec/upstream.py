@@ -15,9 +15,12 @@ class Upstream:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._nodes = nodes
         self._idle: set[str] = set()  # these leave no model to consult
+        self._parameters: dict[str, Mapping[Member, Parameters]] = {}
         self._weighing: set[str] = set()  # the guest's output of these has sample weights
 
-    def add(self, node: Node, module: Module, parts: Sequence[Part], guest: Parameters | None) -> None:
+    def add(self, node: Node, module: Module, parts: Sequence[Part], parameters: Mapping[Member, Parameters]) -> None:
+        self._parameters[node.name] = parameters
+        guest = next((own for member, own in parameters.items() if member.role == "guest"), None)
         said = guest.weighs() if guest else None
         passes_on = self._is_weighted(node) and not module.scores
         if said or (said is None and passes_on):
@@ -30,7 +33,11 @@ class Upstream:
             parameters,
             inputs=frozenset(node.inputs),
             has_model=node.model is not None,
-            consulted=frozenset(maker for source, maker in node.consults.items() if source.component not in self._idle),
+            consulted={
+                maker: self._parameters.get(source.component, {})
+                for source, maker in node.consults.items()
+                if source.component not in self._idle
+            },
             unconsulted=self._unconsulted(node),
             weighted=self._is_weighted(node),
         )

@@ -81,6 +81,12 @@ def test_a_scaling_that_came_before_the_binning_is_refused():
         score(np.array([0.5]), consulted=consulted)
 
 
+def test_loaded_models_without_the_regression_fail():
+    binning = Consulted("loader", "HeteroFeatureBinning", alone(table(y=Y, a=X[:, 0])).model)
+    with pytest.raises(TaskError, match="need the regression's model"):
+        score(np.array([0.5]), consulted=[binning])
+
+
 @pytest.mark.parametrize(("scores", "classes"), [([[0.2, 0.3, 0.5]], (0, 1, 2)), ([0.5], ())])
 def test_predictions_that_are_not_binary_fail(scores, classes):
     with pytest.raises(TaskError, match="binary model"):

@@ -51,6 +51,35 @@ def test_a_scorecard_need_not_consult_a_scaling_that_precedes_its_binning(job):
     assert plan(conf, dsl).component("scorecard").consults
 
 
+def test_a_scorecard_may_consult_loaded_models_alone(job):
+    conf, dsl = job
+    components = dsl["components"]
+    for name in ("bins", "scale", "lr"):
+        components[f"old_{name}"] = {"module": "ModelLoader", "output": {"model": ["model"]}}
+        conf["component_parameters"]["common"][f"old_{name}"] = {"model_version": "1", "component_name": name}
+    components["scorecard"]["input"]["isometric_model"] = ["old_bins.model", "old_scale.model", "old_lr.model"]
+    assert len(plan(conf, dsl).component("scorecard").consults) == 3
+    components["scorecard"]["input"]["isometric_model"] = ["bins.model", "scale.model"]
+    with pytest.raises(Invalid, match="need the regression's model"):
+        plan(conf, dsl)
+
+
+def test_a_filter_by_a_percentile_that_a_member_does_not_compute_is_refused(job):
+    conf, dsl = job
+    output = {"data": ["data"], "model": ["model"]}
+    described = {"module": "DataStatistics", "input": {"data": {"data": ["bins.data"]}}, "output": output}
+    dsl["components"]["described"] = described
+    dsl["components"]["select"]["input"]["isometric_model"].append("described.model")
+    common, guest = conf["component_parameters"]["common"], conf["component_parameters"]["role"]["guest"]["0"]
+    common["select"]["filter_methods"].append("outlier_cols")
+    common["select"]["outlier_param"] = {"percentile": 0.9}
+    guest["described"] = {"statistics": ["90%"]}
+    with pytest.raises(Invalid, match=r'outlier_param: .* for host.*add "90%" to its statistics'):
+        plan(conf, dsl)
+    common["described"] = guest.pop("described")
+    assert plan(conf, dsl).component("select").consults
+
+
 def test_trees_that_helped_to_select_are_deployed_if_nothing_else_scores(job):
     conf, dsl = job
     components = dsl["components"]

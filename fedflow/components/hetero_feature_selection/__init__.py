@@ -26,7 +26,7 @@ def _importances(usage: Usage) -> int:
 def _review(usage: Usage) -> Review:
     if usage.has_model:
         return Review()
-    return Review(faults=tuple(dict.fromkeys([*_unconnected(usage), *_disagreements(usage)])))
+    return Review(faults=tuple(dict.fromkeys([*_unconnected(usage), *_uncomputed(usage), *_disagreements(usage)])))
 
 
 def _unconnected(usage: Usage) -> Iterator[Remark]:
@@ -35,9 +35,19 @@ def _unconnected(usage: Usage) -> Iterator[Remark]:
     for member, parameters in usage.parameters.items():
         for rule in parameters.rules:
             for source in () if member.role == "host" and rule.scope == "guest" else rule.sources:
-                if usage.consulted.isdisjoint(rules.providers(source)):
+                if usage.consulted.keys().isdisjoint(rules.providers(source)):
                     advice = "list a component that runs it under input.isometric_model"
                     yield Remark("filter_methods", f"{rule.method} needs a model of {source}; {advice}")
+
+
+def _uncomputed(usage: Usage) -> Iterator[Remark]:
+    described = usage.consulted.get(rules.STATISTICS, {})
+    for member, parameters in usage.parameters.items():
+        if member in described and (parameters.select_col_indexes or parameters.select_names):
+            for rule in parameters.rules:
+                if rule.source == rules.STATISTICS and rule.metric not in described[member].computed:
+                    problem = f"{rule.method} needs {rule.metric}, which {rules.STATISTICS} does not compute"
+                    yield Remark(GROUPS[rule.method], f'{problem} for {member}; add "{rule.metric}" to its statistics')
 
 
 def _disagreements(usage: Usage) -> Iterator[Remark]:

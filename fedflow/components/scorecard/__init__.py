@@ -7,9 +7,12 @@ from pydantic import Field, model_validator
 
 from fedflow.spec.errors import Remark
 from fedflow.spec.module import LOWER_CASE, Module, NullMeansDefault, Parameters, Review, Usage
+from fedflow.spec.plan import MODEL_LOADER
 
 BINNING, SCALING = "HeteroFeatureBinning", "FeatureScale"
 REGRESSIONS = ("HeteroLR", "HeteroSSHELR")
+NO_REGRESSION = "points per bin need the regression's model too; add it to isometric_model"
+NO_BINNING = f"there are no points per bin without a {BINNING} model at isometric_model"
 
 
 class ScorecardParameters(Parameters, NullMeansDefault):
@@ -38,10 +41,11 @@ class ScorecardParameters(Parameters, NullMeansDefault):
 
 
 def _review(usage: Usage) -> Review:
-    if usage.consulted and usage.consulted.isdisjoint(REGRESSIONS):
-        return Review(faults=(Remark("", "points per bin need the regression's model too; add it to isometric_model"),))
-    if usage.consulted and BINNING not in usage.consulted:
-        return Review(notes=(Remark("", f"there are no points per bin without a {BINNING} model at isometric_model"),))
+    if usage.consulted and MODEL_LOADER not in usage.consulted:  # only the task knows what a loader stands for
+        if usage.consulted.keys().isdisjoint(REGRESSIONS):
+            return Review(faults=(Remark("", NO_REGRESSION),))
+        if BINNING not in usage.consulted:
+            return Review(notes=(Remark("", NO_BINNING),))
     if SCALING in usage.unconsulted:
         problem = f"a {SCALING} follows the binning, and points per bin need its model too; add it to isometric_model"
         return Review(faults=(Remark("", problem),))

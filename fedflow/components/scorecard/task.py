@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fedflow.components.binning.splits import column_values
 from fedflow.components.columns.classes import position_of
-from fedflow.components.scorecard import BINNING, REGRESSIONS, SCALING, ScorecardParameters
+from fedflow.components.scorecard import BINNING, NO_BINNING, NO_REGRESSION, REGRESSIONS, SCALING, ScorecardParameters
 from fedflow.components.scorecard.calibration import calibration_curve, doubts
 from fedflow.components.scorecard.points import make_card
 from fedflow.components.training.matrix import Floats
@@ -41,6 +41,10 @@ def run(context: Context, parameters: ScorecardParameters) -> None:
             reasons.append("the regression was trained without calibrate")
         if binning := _consulted(context, BINNING):
             summary["base_points"] = _report_points(context, parameters, regression, binning)
+        else:
+            context.log.info("Only credit scores are given: %s", NO_BINNING)
+    elif context.read_consulted():
+        raise TaskError("bad_input", NO_REGRESSION)
     if reasons:
         summary["warning"] = f"The scores are not calibrated: {'; '.join(reasons)}. {_ADVICE}."
         context.log.warning("%s", summary["warning"])
