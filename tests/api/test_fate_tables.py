@@ -87,6 +87,11 @@ ALIKE = [
         TAG_VALUES,
     ),
     ("a,1,tall,red\nb,0\n", meta(input_format="tag", with_label=True), "id,label,red,tall\na,1,1,1\nb,0,0,0\n"),
+    ("My report\nid,tags\na,red\nb\n", {"form": "tag"}, "id,red\na,1\nb,0\n"),
+    ("My report\na,red\nb\n", {"form": "tag", "head": 1}, "id,red\na,1\nb,0\n"),
+    ("My report\nMarch\n007,1,0:0.5,2:2\nb,0\nc,0,0:-1.5\n", {}, SVMLIGHT),
+    ("Year: 2024\nRows: 1\nid,x\na,1\n", {}, "id,x\na,1\n"),
+    ("a,age:31\nb,age:2\n", {}, "id,age\na,31\nb,2\n"),
     ("a,09:00,17:30\nb,10:15,18:00\n", {"head": 0}, "id,x0,x1\na,09:00,17:30\nb,10:15,18:00\n"),
 ]
 
@@ -100,9 +105,9 @@ def test_a_sparse_file_gives_the_same_table_as_a_dense_one(alone):
 
 
 def test_a_row_without_tags_is_pointed_out_and_accents_make_one_column(alone):
-    notes = upload(alone, "sep=,\nMy report\na,gr\u00fcn\nb,gru\u0308n\n", form="tag")["data"]["notes"]
-    assert any("no entries, as on line 2" in note for note in notes)
-    assert content(alone)[1] == [["My report", 0], ["a", 1], ["b", 1]]
+    notes = upload(alone, "sep=,\na,gr\u00fcn\nc\nb,gru\u0308n\n", form="tag")["data"]["notes"]
+    assert any("no entries, as on line 3" in note for note in notes)
+    assert content(alone)[1] == [["a", 1], ["c", 0], ["b", 1]]
 
 
 def test_a_header_over_each_column_keeps_pairs_as_text(alone):
@@ -125,6 +130,13 @@ REFUSED = [
     ("a,0:1,99999999:2\n", {}, "line 1 has the index"),
     ("a\nb,0:1,1:2\n", {}, "Set `head`"),
     ("a,1,red\nb,0,tall\n", {"form": "tag"}, "Set `with_label`"),
+    ("My report\nid,y,tags\na,1,red\nb,0,tall\n", {"form": "tag"}, "Set `with_label`"),
+    ("My report,,\na,red,tall\nb,red,\n", {"form": "tag"}, "Line 1 has no entries"),
+    ("My report, March\na,1,red\n", {"form": "tag", "with_label": 1}, "Line 1 has no entries"),
+    ('{"a":1,"b":2}\n{"a":3,"b":4}\n', {}, "looks like JSON"),
+    ("a,1,vip\nb,0,age:2,kg:3\n", {}, "Line 1 has no entries"),
+    ("a,age:31,vip\nb,age:2,kg:3\n", {}, "'vip' on line 1 is not written as TAG:VALUE"),
+    ("a,age:31,kg:high\nb,age:2,kg:3\n", {}, "'high' of 'kg' on line 1 is not a number"),
     ("a,label,red\n", {"form": "tag"}, "The tag 'label'"),
     ("a,0:1\n", meta(with_match_id=True), "meta.with_match_id"),
     ("a,0:1\n", {**meta(input_format="sparse"), "form": "tag"}, "Make them agree"),

@@ -8,10 +8,11 @@ from typing import IO
 import pyarrow as pa
 
 from fedflow.store.intake.delimited import read_delimited
+from fedflow.store.intake.encoding import find_encoding
 from fedflow.store.intake.forms import read_form
 from fedflow.store.intake.inference import infer_types
 from fedflow.store.intake.options import Options
-from fedflow.store.intake.packing import find_kind, gunzip, scratch_beside
+from fedflow.store.intake.packing import find_kind, gunzip, refuse_markup, scratch_beside
 from fedflow.store.intake.parquet import read_parquet
 from fedflow.store.intake.rows import Rows, SizeCheck
 from fedflow.store.intake.writing import Converted, write_rows
@@ -43,5 +44,14 @@ def _read(source: Path, options: Options, check_size: SizeCheck, scratch: ExitSt
             # The sheet's own numbers are written with this mark, so text in other cells must not overrule it.
             return infer_types(cells, replace(options, decimal=options.decimal or "."))
         case _:
-            options.refuse("a text file", "sheet")
-            return read_form(source, options, check_size) or read_delimited(source, options)
+            return _read_text(source, options, check_size)
+
+
+def _read_text(source: Path, options: Options, check_size: SizeCheck) -> Rows:
+    options.refuse("a text file", "sheet")
+    encoding = find_encoding(source, options.encoding)
+    refuse_markup(source, encoding)
+    rows = read_form(source, encoding, options, check_size) or read_delimited(source, encoding, options)
+    if options.encoding is None and encoding != "utf-8":
+        return replace(rows, notes=(f"Read as {encoding}; set `encoding` if that is wrong.", *rows.notes))
+    return rows

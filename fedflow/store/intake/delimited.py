@@ -9,7 +9,6 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from fedflow.spec.errors import Invalid
-from fedflow.store.intake.encoding import find_encoding
 from fedflow.store.intake.header import SAMPLE_ROWS, find_header, usual_width
 from fedflow.store.intake.inference import infer_types
 from fedflow.store.intake.options import Options
@@ -20,9 +19,8 @@ _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 1 << 20
 
 
-def read_delimited(source: Path, options: Options) -> Rows:
+def read_delimited(source: Path, encoding: str, options: Options) -> Rows:
     options.refuse("a dense text file", "with_label", "value_delimiter")
-    encoding = find_encoding(source, options.encoding)
     lines = _first_lines(source, encoding)
     hint = re.fullmatch(r'"?sep=([,;\t|])"?\s*', lines[0][1]) if lines else None  # Excel's way to name the delimiter
     if hint:
@@ -33,8 +31,6 @@ def read_delimited(source: Path, options: Options) -> Rows:
         records = list(islice(_filled(islice(read_lines(source, encoding), bool(hint), None), delimiter), 2))
     header = find_header([(record.line, cells_of(record, delimiter)) for record in records], options)
     notes = []
-    if options.encoding is None and encoding != "utf-8":
-        notes.append(f"Read as {encoding}; set `encoding` if that is wrong.")
     if options.delimiter is None and delimiter != ",":
         notes.append(f"The delimiter is {delimiter!r}.")
     width = len(header.names)
@@ -56,8 +52,6 @@ def _first_lines(source: Path, encoding: str) -> list[tuple[int, str]]:
         size += len(text) + 50
         if size > _SAMPLE_CHARACTERS and number > 5:
             break
-    if lines and re.match(r'\s*(\{\s*("|$)|\[\s*(\{|\[|$)|<[?!]|<html)', lines[0][1]):
-        raise Invalid("The file looks like JSON, XML or HTML, which cannot be uploaded. Upload it as a CSV file.")
     return lines
 
 

@@ -17,6 +17,7 @@ MISSING = frozenset({"", "na", "n/a", "nan", "none", "null"})
 _MARKS = ",;\t|"
 _SAMPLE_ROWS = 60
 _SAMPLE_CHARACTERS = 1 << 18
+_ID_NAME = re.compile(r"(?i)(.*[ _])?s?id")
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-5][0-9]$")
 
 
@@ -62,15 +63,18 @@ def find_form(lines: Iterator[Line], options: Options) -> Form | None:
         size += len(line.text)
         if len(sample) == _SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(sample) > 2):
             break
-    if options.form and not sample:
-        raise Invalid("The file has no rows of data.")
+    if not sample:
+        if options.form:
+            raise Invalid("The file has no rows of data.")
+        return None
     forms = [_with_marks(mark, sample, options) for mark in _likely_marks(sample, options)]
     if options.form == "tag":
-        form, has_label = forms[0], bool(options.with_label)
-        if options.with_label is None and all(_second_is_number(form.fields(line)) for line in sample[1:] or sample):
+        lead = ("id",) * (not options.extend_sid) + ("label",) * bool(options.with_label)
+        form = _with_top(replace(forms[0], lead=lead), sample, options)
+        below = sample[form.skipped or 1 :] or sample
+        if options.with_label is None and all(_second_is_number(form.fields(line)) for line in below):
             raise Invalid("Every row has a number after its id. Set `with_label` to 1 if it is a label, or else to 0.")
-        form = replace(form, lead=("id",) * (not options.extend_sid) + ("label",) * has_label)
-        return _with_top(form, sample, options)
+        return form
     for form in forms:
         if found := _with_entries(form, sample, options):
             return _with_top(found, sample, options)
@@ -111,19 +115,26 @@ def _with_entries(form: Form, sample: list[Line], options: Options) -> Form | No
     """The form, if most of the sample's entries look like it. A header over each column makes it an ordinary table."""
     rows = [_split(form, line) for line in sample]
     entries = [entry for _, found in rows for entry in found]
-    pairs = [entry.split(form.value_mark) for entry in entries]
-    keys = [pair[0].strip() for pair in pairs if len(pair) == 2 and _is_value(pair[1].strip(), form)]
-    count = _first_lead(form, sample)
-    if len(keys) <= 0.8 * len(entries) or count > 2:
+    keys, count = _keys(form, entries), _first_lead(form, sample)
+    # As a table, such a file would lose its first row to the header. As entries, a faulty one is named.
+    keyed = [bool(_keys(form, [entry for entry in found if not _CLOCK.search(entry)])) for _, found in rows]
+    starts_at_once = options.head is None and keyed[0] and sum(keyed[1:]) >= len(keyed) / 2
+    if count > 2 or (len(keys) <= 0.8 * len(entries) and not starts_at_once):
         return None
     if not options.form:
-        several = any(len(found) > 1 for _, found in rows)
+        several = starts_at_once or any(len(found) > 1 for _, found in rows)
         widest = max(len(lead) + len(found) for lead, found in rows)
         has_header = any(not found and len(lead) > count and len(lead) >= widest for lead, found in rows)
         if not several or has_header or all(map(_CLOCK.search, entries)):
             return None
     name = options.form or ("svmlight" if all(key.isdigit() for key in keys) else "tag_value")
     return replace(form, name=name, lead=_lead(count, options))
+
+
+def _keys(form: Form, entries: list[str]) -> list[str]:
+    """Of those that are well formed."""
+    pairs = (entry.split(form.value_mark) for entry in entries)
+    return [pair[0].strip() for pair in pairs if len(pair) == 2 and _is_value(pair[1].strip(), form)]
 
 
 def _is_value(text: str, form: Form) -> bool:
@@ -139,20 +150,42 @@ def _lead(count: int, options: Options) -> tuple[str, ...]:
 
 
 def _with_top(form: Form, sample: list[Line], options: Options) -> Form:
-    first, (lead, entries) = sample[0], _split(form, sample[0])
-    if options.head is not None:
-        skips = options.head
-    elif form.name == "tag":
-        skips = form.fields(first)[0].lower() in ("id", "sid")
-    elif entries or (lead and len(lead) == len(form.lead) and NUMBER.fullmatch(lead[-1])):
-        skips = False
-    elif len(lead) == len(form.lead):
-        raise Invalid(f"Line {first.number} has no entries. Set `head` to 1 if it is a header, or to 0 if it is data.")
-    else:
-        skips = True
+    skipped = 0 if options.head is False else _count_top(form, sample, has_header=bool(options.head))
     start = f", after the {' and '.join(form.lead)}" if form.lead else ""
     notes = [f"Read as {form.name} entries{start}; an absent entry is 0. Set `form` if that is wrong."]
-    if skips:
-        doubt = " It looks like data: set `head` to 0 to keep it." if entries else ""
-        notes.append(f"Skipped line {first.number} as a header.{doubt}")
-    return replace(form, skipped=int(skips), notes=tuple(notes))
+    if skipped:
+        last = sample[skipped - 1]
+        doubt = " It looks like data: set `head` to 0 to keep it." if _split(form, last)[1] else ""
+        notes.append(f"Skipped line {last.number}{', and all above it,' if skipped > 1 else ''} as a header.{doubt}")
+    return replace(form, skipped=skipped, notes=tuple(notes))
+
+
+def _count_top(form: Form, sample: list[Line], *, has_header: bool) -> int:
+    """How many rows are titles or the header. A row with no entries may be either, or data, so none is guessed at."""
+    count, rows = len(form.lead), [_around_entries(form, line) for line in sample]
+
+    def is_data(lead: list[str], entries: list[str]) -> bool:
+        return bool(entries or (lead and len(lead) == count and NUMBER.fullmatch(lead[-1])))
+
+    bare = len(list(takewhile(lambda row: not is_data(*row), rows)))
+    for place, line in enumerate(sample[: bare + (form.name == "tag")]):  # a header's names look like tags
+        if _ID_NAME.fullmatch(next(iter(form.fields(line)), "")):
+            return place + 1
+    titles = len(list(takewhile(lambda row: len(row[0]) < count, rows[:bare])))  # too short to be data
+    if titles == bare:
+        return titles or int(has_header)
+    if has_header:
+        return titles + 1
+    raise Invalid(
+        f"Line {sample[titles].number} has no entries. Set `head` to 1 if it is a header or a title, "
+        "or to 0 if it is data."
+    )
+
+
+def _around_entries(form: Form, line: Line) -> tuple[list[str], list[str]]:
+    """Like `_split`, once the form is known. Only their place tells plain tags from the id and the label."""
+    if form.name != "tag":
+        return _split(form, line)
+    fields, count = form.fields(line), len(form.lead)
+    entries = list(filter(None, fields[count:]))
+    return fields[:count] if entries else list(filter(None, fields[:count])), entries

@@ -17,7 +17,6 @@ import pyarrow as pa
 from fedflow.spec.errors import Invalid
 from fedflow.spec.findings import show
 from fedflow.spec.limits import MAX_COLUMNS
-from fedflow.store.intake.encoding import find_encoding
 from fedflow.store.intake.form_layout import MISSING, NUMBER, Form, Line, filled_lines, find_form
 from fedflow.store.intake.options import Options
 from fedflow.store.intake.rows import Batch, Rows, SizeCheck
@@ -27,13 +26,10 @@ _BATCH_ROWS = 50_000
 _INTEGER = re.compile(r"[-+]?[0-9]{1,15}")  # which a float holds exactly
 
 
-def read_form(source: Path, options: Options, check_size: SizeCheck) -> Rows | None:
+def read_form(source: Path, encoding: str, options: Options, check_size: SizeCheck) -> Rows | None:
     """None if the file is an ordinary table."""
-    form = None
-    if options.form != "dense":
-        encoding = find_encoding(source, options.encoding)
-        lines = partial(filled_lines, source, encoding)
-        form = find_form(lines(), options)
+    lines = partial(filled_lines, source, encoding)
+    form = None if options.form == "dense" else find_form(lines(), options)
     if form is None:
         return None
 
@@ -76,8 +72,6 @@ def read_form(source: Path, options: Options, check_size: SizeCheck) -> Rows | N
             yield Batch([number for number, _, _ in held], columns)
 
     notes = list(form.notes)
-    if options.encoding is None and encoding != "utf-8":
-        notes.append(f"Read as {encoding}; set `encoding` if that is wrong.")
     if first_bare:
         notes.append(f"Rows with no entries, as on line {first_bare}, are kept as zeros. Remove any that are not data.")
     return Rows((*form.lead, *names), batches, tuple(notes))

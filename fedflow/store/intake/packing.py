@@ -39,6 +39,13 @@ def find_kind(source: Path) -> Kind:
     return "text"
 
 
+def refuse_markup(source: Path, encoding: str) -> None:
+    with source.open(encoding=encoding) as file:
+        start = file.readline(512).removeprefix("\ufeff")
+    if re.match(r'\s*(\{\s*("|$)|\[\s*(\{|\[|$)|<[?!]|<html)', start):
+        raise Invalid("The file looks like JSON, XML or HTML, which cannot be uploaded. Upload it as a CSV file.")
+
+
 @contextmanager
 def scratch_beside(source: Path) -> Iterator[IO[bytes]]:
     """Named and locked like an upload's own scratch file, so that a sweep removes it if its writer is killed."""
