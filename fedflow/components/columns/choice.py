@@ -11,6 +11,7 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from fedflow.components.receiving import listed, receive, typed
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 
@@ -23,11 +24,11 @@ def choose_columns(context: Context, features: Sequence[str], lists: Lists) -> l
     Each list is keyed by its parameter's name, and holds names or positions; -1 stands for every feature.
     Every member must call this once, with no lists if it has nothing to choose. The module declares NAMES_FOUND.
     """
-    listed = {entry: parameter for parameter, given in lists.items() if given and given != -1 for entry in given}
+    wanted = {entry: parameter for parameter, given in lists.items() if given and given != -1 for entry in given}
     own: set[str | int] = {*features, *range(len(features))}
-    _check_some_party_has(context, listed, own)
+    _check_some_party_has(context, wanted, own)
     everything = -1 in lists.values()
-    return [name for index, name in enumerate(features) if everything or index in listed or name in listed]
+    return [name for index, name in enumerate(features) if everything or index in wanted or name in wanted]
 
 
 def present_columns(
@@ -45,16 +46,16 @@ def present_columns(
     return [name for index, name in enumerate(features) if index in indexes or name in names]
 
 
-def _check_some_party_has(context: Context, listed: Mapping[str | int, str], own: set[str | int]) -> None:
-    entries = sorted(listed, key=repr)
+def _check_some_party_has(context: Context, wanted: Mapping[str | int, str], own: set[str | int]) -> None:
+    entries = sorted(wanted, key=repr)
     digest = hashlib.sha256(json.dumps(entries).encode()).hexdigest()
     found = [entry in own for entry in entries]
 
     def absent(found: list[bool]) -> str:
         lacking = [entry for entry, present in zip(entries, found, strict=True) if not present]
         return "; ".join(
-            f"{parameter} lists {', '.join(repr(entry) for entry in lacking if listed[entry] == parameter)}"
-            for parameter in dict.fromkeys(listed[entry] for entry in lacking)
+            f"{parameter} lists {', '.join(repr(entry) for entry in lacking if wanted[entry] == parameter)}"
+            for parameter in dict.fromkeys(wanted[entry] for entry in lacking)
         )
 
     if not all(found):
@@ -69,7 +70,7 @@ def _check_some_party_has(context: Context, listed: Mapping[str | int, str], own
 
     answers = {digest: found}
     for host in context.hosts if context.member == guest else ():
-        key, has = _checked(context.receive(host, "names_found"))
+        key, has = receive(context, host, "names_found", _read_answer)
         known = answers.setdefault(key, has)
         if len(known) != len(has):
             raise TaskError("bad_message", f"{host} answered for another number of columns than its list has")
@@ -80,8 +81,5 @@ def _check_some_party_has(context: Context, listed: Mapping[str | int, str], own
         raise TaskError("bad_parameters", "a host's own list of columns has a feature that it lacks; its log names it")
 
 
-def _checked(answer: Any) -> tuple[str, list[bool]]:
-    match answer:
-        case {"list": str(key), "found": list(has)} if all(isinstance(entry, bool) for entry in has):
-            return key, has
-    raise TaskError("bad_message", "a host's answer about its list of columns is malformed")
+def _read_answer(sent: Any) -> tuple[str, list[bool]]:
+    return typed(sent["list"], str), listed(sent["found"], bool)

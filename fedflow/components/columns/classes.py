@@ -17,9 +17,11 @@ MAX_CLASSES = 1_000
 def label_of(table: Table, needed_by: str) -> str:
     """The name of the label column, which has no gaps."""
     if table.label is None:
-        raise TaskError("bad_input", f"{needed_by} needs a label; set with_label in DataTransform")
+        advice = "set with_label and label_name in DataTransform"
+        raise TaskError("bad_input", f"{needed_by} needs a label, and no label was picked; {advice}")
     if absent := table.rows[table.label].null_count:
-        raise TaskError("bad_input", f"{needed_by} needs a label in every row, and {absent} rows have none")
+        problem = f"{needed_by} needs a label in every row, but the column {table.label!r} has missing values"
+        raise TaskError("bad_input", f"{problem} ({absent}); leave those rows out")
     return table.label
 
 

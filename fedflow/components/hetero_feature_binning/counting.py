@@ -23,7 +23,7 @@ from pydantic import Field
 
 from fedflow.components.binning.splits import Integers
 from fedflow.components.hetero_feature_binning import Merging
-from fedflow.components.vertical.exchange import receive, typed
+from fedflow.components.receiving import receive, typed
 from fedflow.crypto.okamoto_uchiyama import NOTHING, PLAINTEXT_BITS, PrivateKey, PublicKey, to_bytes
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.powers import Residue

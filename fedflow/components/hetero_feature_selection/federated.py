@@ -18,8 +18,8 @@ from fedflow.components.hetero_feature_selection.evidence import Evidence, Place
 from fedflow.components.hetero_feature_selection.judging import Flags, best_first, passing, uncorrelated
 from fedflow.components.hetero_feature_selection.rules import BINNING, PEARSON, Rule
 from fedflow.components.hetero_pearson import anonymous_name
+from fedflow.components.receiving import receive, typed
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.runtime.context import Context
 from fedflow.spec.members import Member
 

@@ -21,8 +21,8 @@ import numpy as np
 from fedflow.components.boosting.tree import Flags, HostTest, Test, Tree
 from fedflow.components.hetero_secureboost.parameters import SecureBoostParameters
 from fedflow.components.hetero_secureboost.routing import Values
+from fedflow.components.receiving import receive, typed
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.crypto.okamoto_uchiyama import NOTHING, PLAINTEXT_BITS, PrivateKey, PublicKey, to_bytes
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.powers import Residue

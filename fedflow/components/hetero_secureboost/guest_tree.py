@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from fedflow.components.boosting.growing import Branch, ColumnSplitter, Division, grow
 from fedflow.components.boosting.tree import Flags, HostTest, Rows, Tree
-from fedflow.components.hetero_secureboost.bits import read_bits
 from fedflow.components.hetero_secureboost.fields import ROWS_PER_MESSAGE, Fields
 from fedflow.components.hetero_secureboost.turns import Turn
+from fedflow.components.receiving import flags, receive, typed
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.crypto.okamoto_uchiyama import PrivateKey, to_bytes
 from fedflow.crypto.powers import Residue
 from fedflow.runtime.context import Context
@@ -118,4 +117,4 @@ def _decrypt(key: PrivateKey, fields: Fields, batch: tuple[list[Residue], int]) 
 
 
 def _read_divisions(sizes: list[int], sent: Any) -> list[tuple[int, Flags]]:
-    return [(typed(number, int), read_bits(size, bits)) for size, (number, bits) in zip(sizes, sent, strict=True)]
+    return [(typed(number, int), flags(bits, size)) for size, (number, bits) in zip(sizes, sent, strict=True)]

@@ -18,8 +18,8 @@ from fedflow.components.hetero_secureboost.party import Party, values_of
 from fedflow.components.hetero_secureboost.routing import answer_routing
 from fedflow.components.hetero_secureboost.turns import turn_at
 from fedflow.components.hetero_secureboost.zeros import Zeros
+from fedflow.components.receiving import receive, typed
 from fedflow.components.training.learner import Description, Fitted, Training
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.crypto.okamoto_uchiyama import PublicKey
 from fedflow.runtime.table import Table
 from fedflow.spec.plan import Json

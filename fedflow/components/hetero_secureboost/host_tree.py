@@ -1,6 +1,5 @@
 """A host's side of growing one tree. `task.py` describes the protocol."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +13,11 @@ from fedflow.components.boosting.columns import BinnedColumns
 from fedflow.components.boosting.growing import smaller_siblings
 from fedflow.components.boosting.splits import Criterion, cut_at, distinct_cuts, histogram
 from fedflow.components.boosting.tree import Rows, Test
-from fedflow.components.hetero_secureboost.bits import read_bits
 from fedflow.components.hetero_secureboost.fields import ROWS_PER_MESSAGE, Fields
 from fedflow.components.hetero_secureboost.zeros import Zeros
-from fedflow.components.vertical.exchange import receive, shaped, typed
+from fedflow.components.receiving import flags, receive, shaped, typed
 from fedflow.crypto.okamoto_uchiyama import PublicKey, to_bytes
+from fedflow.crypto.orders import permutation
 from fedflow.crypto.powers import Residue
 from fedflow.runtime.context import Context
 
@@ -40,7 +39,7 @@ class HostTree:
     def grow(self, outputs: int, levels: int, first_number: int) -> list[Test]:
         """Serve the guest until the tree is done. Returns the splits that were chosen here."""
         context, guest, total = self.context, self.context.guest, self.columns.bins.shape[1]
-        counted = receive(context, guest, "sampled_rows", partial(read_bits, total))
+        counted = receive(context, guest, "sampled_rows", partial(flags, count=total))
         fields = Fields(int(counted.sum()), outputs)
         self._stock_zeros(fields, levels)
         gradients = np.empty((total, fields.parts), object)
@@ -87,8 +86,7 @@ class HostTree:
         counts = histogram(self.columns, self.usable, rows, np.broadcast_to(1.0, (self.columns.bins.shape[1], 1)))
         allowed = distinct_cuts(counts[..., 0], self.criterion.limits.min_leaf_node)
         positions = np.flatnonzero(allowed & self.criterion.may_split(np.array([len(rows)])))
-        stream = hashlib.shake_256(self.secret + rows.tobytes()).digest(8 * len(positions))
-        positions = positions[np.argsort(np.frombuffer(stream, "<u8"))]
+        positions = positions[permutation(self.secret + rows.tobytes(), len(positions))]
         parts = [self._left_sums(part, positions) for part in sums if len(positions)]
         left = list(chain.from_iterable(zip(*parts, strict=True)))
         each = fields.sums_per_ciphertext

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from fedflow.components.boosting.tree import Flags, HostTest, Rows, Test, Tree, leaves_of
-from fedflow.components.hetero_secureboost.bits import read_bits
+from fedflow.components.receiving import flags, receive, typed
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.runtime.context import Context
 
 Values = Callable[[str], Floats]  # a column of the rows being scored, by its name
@@ -67,6 +66,6 @@ def _ask(context: Context, values: Values, start: int, asked: list[tuple[Test | 
             context.send(host, "rows_at_splits", question)
             waiting.append((host, places, counts))
     for host, places, counts in waiting:
-        passed = receive(context, host, "directions", partial(read_bits, sum(counts)))
+        passed = receive(context, host, "directions", partial(flags, count=sum(counts)))
         answers |= zip(places, np.split(passed, np.cumsum(counts)[:-1]), strict=True)
     return [answers[place] for place in range(len(asked))]

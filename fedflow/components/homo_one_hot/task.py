@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from fedflow.components.homo_one_hot import HomoOneHotParameters
 from fedflow.components.one_hot import MAX_CATEGORIES
 from fedflow.components.one_hot.task import Categories, encode
-from fedflow.components.vertical.exchange import receive, shaped
+from fedflow.components.receiving import receive, shaped
 from fedflow.crypto import curve
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError

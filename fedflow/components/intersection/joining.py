@@ -15,7 +15,6 @@ from fedflow.components.intersection.parameters import IntersectionParameters
 from fedflow.components.sampling.rows import Integers, numbered, per_row
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Scan, Table
-from fedflow.spec.causes import TaskError
 
 _MAX_ROWS = 2**31 - 1
 
@@ -50,7 +49,7 @@ class Join:
                 repeats = per_row(sent, len(self.shared), _MAX_ROWS)
                 if repeats.all() and int(repeats.sum()) + added <= _MAX_ROWS:
                     return Join(np.repeat(self.shared, repeats), repeats, pa.nulls(added, pa.int64()))
-        raise TaskError("bad_message", "the other side's layout of the rows is malformed")
+        raise ValueError("it is not a layout of the shared rows")
 
     def write(self, context: Context, parameters: IntersectionParameters, table: Scan) -> None:
         name = table.head.id_column

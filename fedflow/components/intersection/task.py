@@ -21,6 +21,9 @@ A member checks its site's min_intersection against each bound as it learns it: 
 shared count. A host learns the last only after the guest has.
 """
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,7 +31,9 @@ import pyarrow.compute as pc
 from fedflow.components.intersection import exchange, shuffle
 from fedflow.components.intersection.joining import Join
 from fedflow.components.intersection.parameters import IntersectionParameters
+from fedflow.components.receiving import between, flags, receive, shaped
 from fedflow.crypto import curve
+from fedflow.crypto.orders import permutation
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Scan
 from fedflow.spec.causes import TaskError
@@ -50,7 +55,7 @@ def run_guest(context: Context, parameters: IntersectionParameters) -> None:
     positions = {}
     shared = np.ones(len(ids), bool)
     for host in context.hosts:
-        ours = exchange.checked(context.receive(host, "tags"), host, len(ids), exchange.TAG_BYTES)
+        ours = receive(context, host, "tags", partial(shaped, dtype=np.uint8, shape=(len(ids), exchange.TAG_BYTES)))
         positions[host] = exchange.locate(ours, theirs[host])
         shared &= positions[host] >= 0
 
@@ -70,7 +75,7 @@ def run_guest(context: Context, parameters: IntersectionParameters) -> None:
         context.send(host, "shared_rows", [np.packbits(marks), *join.layout] if join.layout else np.packbits(marks))
     _conclude(context, parameters, ids, count)
     if parameters.sync_intersect_ids and parameters.left == "host":
-        join = join.following(context.receive(context.hosts[0], "layout"))
+        join = receive(context, context.hosts[0], "layout", join.following)
     join.write(context, parameters, table)
 
 
@@ -83,20 +88,19 @@ def run_host(context: Context, parameters: IntersectionParameters) -> None:
     order = exchange.send_ids(context, [guest], "host_ids", secret, ids)
     tags = exchange.tag_ids(context, guest, "guest_ids", secret)
     _require_enough(context, len(tags), f"{guest} has")
-    context.send(guest, "tags", tags[shuffle.permutation(shuffle_key, len(tags))] if shuffle_key else tags)
+    context.send(guest, "tags", tags[permutation(shuffle_key, len(tags))] if shuffle_key else tags)
 
     if parameters.cardinality_only and parameters.sync_cardinality:
-        count = context.receive(guest, "shared_count")
-        if type(count) is not int or not 0 <= count <= len(ids):
-            raise TaskError("bad_message", f"{guest} sent an impossible count of shared ids")
+        count = receive(context, guest, "shared_count", lambda sent: between(sent, 0, len(ids)))
         _conclude(context, parameters, ids, count)
     elif not parameters.cardinality_only and parameters.sync_intersect_ids:
-        sent = context.receive(guest, "shared_rows")
-        marks, *layout = sent if isinstance(sent, list) and sent and parameters.left == "guest" else [sent]
-        marks = exchange.checked(marks, guest, (len(ids) + 7) // 8)
-        rows = order[np.unpackbits(marks, count=len(ids)).astype(bool)]
-        _conclude(context, parameters, ids, len(rows))
-        join = Join.of(context, parameters, table, ids.take(rows)).following(layout)
+
+        def read(sent: Any) -> Join:
+            marks, *layout = sent if isinstance(sent, list) and parameters.left == "guest" else [sent]
+            return Join.of(context, parameters, table, ids.take(order[flags(marks, len(ids))])).following(layout)
+
+        join = receive(context, guest, "shared_rows", read)
+        _conclude(context, parameters, ids, len(join.repeats))
         if parameters.left == "host":
             context.send(guest, "layout", join.layout)
         join.write(context, parameters, table)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fedflow.components.receiving import receive, shaped
 from fedflow.components.vertical.alignment import check_alignment
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
@@ -57,13 +58,14 @@ def decide_at_guest(context: Context, table: Table, decide: Callable[[], Integer
         for host in context.hosts:
             context.send(host, "row_choice", choice.astype(np.uint32))
         return choice
-    return per_row(context.receive(context.guest, "row_choice"), len(table), highest)
+    return receive(context, context.guest, "row_choice", lambda sent: per_row(sent, len(table), highest))
 
 
 def per_row(sent: object, rows: int, highest: int) -> Integers:
-    if isinstance(sent, np.ndarray) and (sent.dtype, sent.shape) == (np.uint32, (rows,)) and (sent <= highest).all():
-        return sent.astype(np.intp)
-    raise TaskError("bad_message", f"a member did not send a number from 0 to {highest} for each of {rows} rows")
+    numbers = shaped(sent, np.uint32, (rows,))
+    if (numbers > highest).any():
+        raise ValueError(f"expected a number from 0 to {highest} for each row")
+    return numbers.astype(np.intp)
 
 
 def numbered(table: Table, prefix: str = "") -> Table:

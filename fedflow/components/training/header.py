@@ -1,5 +1,6 @@
 """Horizontal members must hold the same columns. A module that checks this declares `COLUMNS_MESSAGE`."""
 
+from fedflow.components.receiving import listed, receive
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 
@@ -12,9 +13,7 @@ def agree_on_columns(context: Context, own: list[str]) -> list[str]:
         for host in context.hosts:
             context.send(host, "columns", own)
         return own
-    columns = context.receive(context.guest, "columns")
-    if not isinstance(columns, list) or not all(isinstance(name, str) for name in columns):
-        raise TaskError("bad_message", f"{context.guest} did not send column names")
+    columns = receive(context, context.guest, "columns", lambda sent: listed(sent, str))
     if sorted(columns) != sorted(own):
         theirs, ours = sorted(set(columns) - set(own)), sorted(set(own) - set(columns))
         detail = f"the columns differ: only {context.guest} has {theirs}, and only {context.member} has {ours}"

@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedflow.components.columns.classes import label_of
+from fedflow.components.receiving import between, receive, typed
 from fedflow.components.training.matrix import Floats, numbers
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
-from fedflow.spec.members import Member
 
 Classes = list[int | str]  # in rising order; of two, the second is the positive one; none for regression
 MAX_CLASSES = 100
@@ -23,7 +24,7 @@ MAX_CLASSES = 100
 
 def target_of(table: Table, classes: Classes) -> Floats:
     """Each row's class as a position, which is -1 for an unknown class; or without classes, its value."""
-    name = _label(table)
+    name = label_of(table, "training")
     if not classes:
         return numbers(table, name, "leave those rows out")
     positions = pc.index_in(table.rows.column(name).cast(pa.string()), pa.array(map(str, classes), pa.string()))
@@ -31,7 +32,7 @@ def target_of(table: Table, classes: Classes) -> Floats:
 
 
 def own_classes(table: Table) -> Classes:
-    name = _label(table)
+    name = label_of(table, "training")
     found = pc.unique(table.rows.column(name))
     if len(found) > MAX_CLASSES:
         detail = f"the label {name!r} has {len(found)} different values, and a classifier takes at most {MAX_CLASSES}"
@@ -58,25 +59,23 @@ def count_classes(context: Context, classes: Classes) -> int:
         for host in context.hosts:
             context.send(host, "class_count", len(classes))
         return len(classes)
-    count = context.receive(context.guest, "class_count")
-    if not isinstance(count, int) or not 2 <= count <= MAX_CLASSES:
-        raise TaskError("bad_message", f"{context.guest} did not send a number of classes")
-    return count
+    return receive(context, context.guest, "class_count", lambda sent: between(sent, 2, MAX_CLASSES))
 
 
 def pool_classes(context: Context, own: Classes) -> Classes:
     """The classes of all horizontal members."""
     if context.member != context.guest:
-        known = _receive(context, context.guest, "classes")
+        known = receive(context, context.guest, "classes", _read_classes)
         _merged([*known, *own])  # a label of the wrong type should not leave this site
         context.send(context.guest, "more_classes", [value for value in own if value not in known])
-        pooled = _receive(context, context.guest, "classes")
+        pooled = receive(context, context.guest, "classes", _read_classes)
         if not set(own) <= set(pooled):
             raise TaskError("bad_message", f"{context.guest} left out classes that {context.member} has")
         return pooled
     for host in context.hosts:
         context.send(host, "classes", own)
-    pooled = _merged([*own, *(value for host in context.hosts for value in _receive(context, host, "more_classes"))])
+    more = [value for host in context.hosts for value in receive(context, host, "more_classes", _read_classes)]
+    pooled = _merged([*own, *more])
     for host in context.hosts:
         context.send(host, "classes", pooled)
     return pooled
@@ -91,16 +90,8 @@ def _merged(classes: Iterable[Any]) -> Classes:
     return sorted(distinct)
 
 
-def _receive(context: Context, sender: Member, kind: str) -> Classes:
-    sent = context.receive(sender, kind)
-    if not isinstance(sent, list) or len(sent) > MAX_CLASSES or not all(type(value) in (int, str) for value in sent):
-        raise TaskError("bad_message", f"{sender} did not send a list of classes")
-    return sent
-
-
-def _label(table: Table) -> str:
-    if table.label is None:
-        raise TaskError("bad_input", "the table has no label; set with_label and label_name in DataTransform")
-    if missing := table.rows.column(table.label).null_count:
-        raise TaskError("bad_input", f"the column {table.label!r} has missing values ({missing}); leave those rows out")
-    return table.label
+def _read_classes(sent: object) -> Classes:
+    classes: Classes = typed(sent, list)
+    if len(classes) > MAX_CLASSES or not all(type(value) in (int, str) for value in classes):
+        raise ValueError("it is not a list of classes")
+    return classes

@@ -6,6 +6,7 @@ and the guest answers with the latest that is on every list. Nothing but step nu
 
 from typing import Any
 
+from fedflow.components.receiving import listed, receive
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 
@@ -22,10 +23,7 @@ def resume(context: Context) -> Any | None:
 def _choose(context: Context) -> int | None:
     shared = set(context.checkpoints())
     for host in context.hosts:
-        held = context.receive(host, "checkpoints_held")
-        if not isinstance(held, list) or not all(isinstance(step, int) for step in held):
-            raise TaskError("bad_message", f"{host} did not send a list of checkpoints")
-        shared.intersection_update(held)
+        shared.intersection_update(receive(context, host, "checkpoints_held", lambda sent: listed(sent, int)))
     latest = max(shared, default=None)
     for host in context.hosts:
         context.send(host, "resume_step", latest)

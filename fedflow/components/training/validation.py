@@ -13,6 +13,7 @@ import numpy as np
 
 from fedflow.components.evaluation import metrics
 from fedflow.components.evaluation.names import ERRORS, SCORES, Objective
+from fedflow.components.receiving import listed, receive
 from fedflow.components.training.learner import Learner
 from fedflow.components.training.matrix import Floats
 from fedflow.components.training.predictions import predicted_positions
@@ -104,11 +105,13 @@ class EarlyStopping:
             for host in () if self._learner.horizontal else context.hosts:
                 context.send(host, "improved", flags)
             return flags
-        sent = context.receive(context.guest, "improved")
-        well_formed = isinstance(sent, list) and list(map(type, sent)) == [bool] * len(self._names)
-        if not well_formed or not (self._best or all(sent)):
-            raise TaskError("bad_message", f"{context.guest} did not say which metrics improved")
-        return list(sent)
+        return receive(context, context.guest, "improved", self._read_improved)
+
+    def _read_improved(self, sent: object) -> list[bool]:
+        flags = listed(sent, bool)
+        if len(flags) != len(self._names) or not (self._best or all(flags)):
+            raise ValueError("it does not say which metrics improved")
+        return flags
 
     def _beats_best(self, name: str, value: float | None) -> bool:
         if value is None:
