@@ -29,7 +29,7 @@ from tests.sites import Server, probe_job, running
 
 GUEST_COLUMNS, HOST_COLUMNS = 30, 300
 MOST_OUTSIDE = 0.25
-_CRYPTOGRAPHY = re.compile(r"fedflow\.crypto\.(?!packing:)(?!.*(to_bytes|from_bytes|_integers))")
+_CRYPTOGRAPHY = re.compile(r"fedflow\.crypto\.(?!packing:)(?!.*(to_bytes|from_bytes))")
 
 
 def draw_rows(rows, guest_columns=GUEST_COLUMNS, host_columns=HOST_COLUMNS):

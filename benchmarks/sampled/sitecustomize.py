@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 PERIOD = 0.01
 
@@ -21,7 +22,7 @@ def start():
             frame = frame.f_back
         place = f"{frame.f_globals['__name__']}:{frame.f_code.co_qualname}" if frame else "other"
         spent, last = (now := time.process_time()) - last, now
-        with open(os.environ["FEDFLOW_MODULE_SAMPLES"], "ab", buffering=0) as file:
+        with Path(os.environ["FEDFLOW_MODULE_SAMPLES"]).open("ab", buffering=0) as file:
             file.write(f"{spent:.6f} {place}\n".encode())
 
     signal.signal(signal.SIGPROF, sample)

@@ -9,47 +9,23 @@ decrypted: a sum that was made to overflow would give away the key. Use a key fo
 """
 
 import secrets
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
-from gmpy2 import gcd, invert, is_prime, mpz, powmod
+from gmpy2 import invert, is_prime, mpz, powmod
 
+from fedflow.crypto.additive import KEY_BITS, AdditiveKey, Encoding
 from fedflow.crypto.powers import FixedBase, Residue, inverses
 
-KEY_BITS = 2048
 _PRIME_BITS = 683
 PLAINTEXT_BITS = _PRIME_BITS - 2  # every integer below 2**PLAINTEXT_BITS in size is a plaintext
 _EXPONENT_BITS = 2 * _PRIME_BITS + 128
-_BYTES = KEY_BITS // 8
+_ENCODING = Encoding(KEY_BITS // 8)
+to_bytes = _ENCODING.to_bytes
 NOTHING = mpz(1)  # the sum of no ciphertexts
 
 
-class PublicKey:
-    def __init__(self, n: int, h: int) -> None:
-        if n.bit_length() != KEY_BITS or n % 2 == 0 or not 1 < h < n or gcd(h, n) != 1:
-            raise ValueError(f"it is not a {KEY_BITS}-bit Okamoto-Uchiyama key")
-        self.n = mpz(n)
-        self._h = mpz(h)
-
-    def to_bytes(self) -> bytes:
-        return to_bytes([self.n, self._h])
-
-    @classmethod
-    def from_bytes(cls, data: object) -> "PublicKey":
-        return cls(*_integers(data, 2))
-
-    def ciphertexts(self, data: object, count: int) -> list[Residue]:
-        """Read what `to_bytes` wrote. Raises ValueError unless it is `count` ciphertexts under this key."""
-        values = _integers(data, count)
-        if any(value >= self.n for value in values) or gcd(self.add(values), self.n) != 1:
-            raise ValueError("it is not a ciphertext under this key")
-        return values
-
-    def add(self, ciphertexts: Iterable[Residue]) -> Residue:
-        total, n = NOTHING, self.n
-        for ciphertext in ciphertexts:
-            total = total * ciphertext % n
-        return total
+class PublicKey(AdditiveKey):
+    _scheme, _degree, _encoding, _exponent_bits = "Okamoto-Uchiyama", 1, _ENCODING, _EXPONENT_BITS
 
     def add_by_group(self, ciphertexts: Sequence[Residue], groups: Sequence[int], count: int) -> list[Residue]:
         """The sum of each of `count` groups, given each ciphertext's group."""
@@ -71,16 +47,7 @@ class PublicKey:
             total = self.multiply(total, 1 << bits) * ciphertext % self.n
         return total
 
-    def refresh(self, ciphertext: Residue) -> Residue:
-        """The same plaintext with new randomness. Whatever returns to the key's owner needs this."""
-        return ciphertext * self._powers.power(secrets.randbits(_EXPONENT_BITS)) % self.n
-
-    def prepare(self) -> None:
-        """Build the table that `refresh` uses, so that worker processes do not each build their own."""
-        _ = self._powers
-
-    @cached_property
-    def _powers(self) -> FixedBase:
+    def _tabulate(self) -> FixedBase:
         return FixedBase(self._h, self.n, _EXPONENT_BITS)
 
 
@@ -111,18 +78,8 @@ class PrivateKey:
         return int(value - p if 2 * value > p else value)
 
 
-def to_bytes(ciphertexts: Iterable[Residue]) -> bytes:
-    return b"".join(ciphertext.to_bytes(_BYTES, "big") for ciphertext in ciphertexts)
-
-
 def _prime(bits: int) -> Residue:
     """The top three bits are set, so that the product of three such primes has all of their bits."""
     while not is_prime(candidate := mpz(secrets.randbits(bits) | 7 << bits - 3 | 1), 32):
         pass
     return candidate
-
-
-def _integers(data: object, count: int) -> list[Residue]:
-    if not isinstance(data, bytes) or len(data) != count * _BYTES:
-        raise ValueError(f"it is not {count} numbers of {_BYTES} bytes")
-    return [mpz.from_bytes(data[at : at + _BYTES], "big") for at in range(0, len(data), _BYTES)]

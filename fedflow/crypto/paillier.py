@@ -11,68 +11,39 @@ Plaintexts are signed integers smaller than n / 2.
 
 import secrets
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric import rsa
-from gmpy2 import gcd, invert, mpz, powmod
+from gmpy2 import invert, mpz, powmod
 from numpy.typing import NDArray
 
-from fedflow.crypto.powers import FixedBase, Residue, products_of_powers
+from fedflow.crypto.additive import KEY_BITS, AdditiveKey, Encoding
+from fedflow.crypto.powers import Residue
+from fedflow.crypto.squares import SquareFixedBase, products_of_powers
 
 Ciphertext: TypeAlias = Residue
 
-KEY_BITS = 2048
 PLAINTEXT_BITS = KEY_BITS - 2  # every integer below 2**PLAINTEXT_BITS in size is a plaintext
 _EXPONENT_BITS = KEY_BITS + 128
-_CIPHERTEXT_BYTES = KEY_BITS // 4
+_ENCODING = Encoding(KEY_BITS // 4)
+to_bytes = _ENCODING.to_bytes
 
 
-class PublicKey:
-    def __init__(self, n: int, h: int) -> None:
-        if n.bit_length() != KEY_BITS or n % 2 == 0 or not 1 < h < n * n or gcd(h, n) != 1:
-            raise ValueError(f"it is not a {KEY_BITS}-bit Paillier key")
-        self.n = mpz(n)
-        self._h = mpz(h)
-        self._square = self.n * self.n
-
-    def to_bytes(self) -> bytes:
-        return to_bytes([self.n, self._h])
-
-    @classmethod
-    def from_bytes(cls, data: object) -> "PublicKey":
-        return cls(*_integers(data, 2))
-
-    def ciphertexts(self, data: object, count: int) -> list[Ciphertext]:
-        """Read what `to_bytes` wrote. Raises ValueError unless it is `count` ciphertexts under this key."""
-        values = _integers(data, count)
-        if any(value >= self._square for value in values) or gcd(self.add(values), self.n) != 1:
-            raise ValueError("it is not a ciphertext under this key")
-        return values
-
-    def add(self, ciphertexts: Iterable[Ciphertext]) -> Ciphertext:
-        total = mpz(1)
-        for ciphertext in ciphertexts:
-            total = total * ciphertext % self._square
-        return total
+class PublicKey(AdditiveKey):
+    _scheme, _degree, _encoding, _exponent_bits = "Paillier", 2, _ENCODING, _EXPONENT_BITS
 
     def add_plain(self, ciphertext: Ciphertext, plaintext: int) -> Ciphertext:
-        return ciphertext * (1 + plaintext % self.n * self.n) % self._square
+        return ciphertext * (1 + plaintext % self.n * self.n) % self._modulus
 
     def weighted_sums(
         self, ciphertexts: Sequence[Ciphertext], weight_rows: Iterable[NDArray[np.int64]]
     ) -> list[Ciphertext]:
         """A plain matrix times an encrypted vector."""
-        return products_of_powers(ciphertexts, weight_rows, self._square)
+        return products_of_powers(ciphertexts, weight_rows, self.n)
 
-    def refresh(self, ciphertext: Ciphertext) -> Ciphertext:
-        """The same plaintext with new randomness. Whatever returns to the key's owner needs this."""
-        return ciphertext * self._powers.power(secrets.randbits(_EXPONENT_BITS)) % self._square
-
-    @cached_property
-    def _powers(self) -> FixedBase:
-        return FixedBase(self._h, self._square, _EXPONENT_BITS)
+    def _tabulate(self) -> SquareFixedBase:
+        return SquareFixedBase(self._h, self.n, _EXPONENT_BITS)
 
 
 class PrivateKey:
@@ -106,7 +77,7 @@ class _Prime:
         self.value = mpz(value)
         self.square = self.value * self.value
         self._order = value - 1  # of any n-th power modulo `square`
-        self._powers = FixedBase(h % self.square, self.square, value.bit_length())
+        self._powers = SquareFixedBase(h % self.square, self.value, value.bit_length())
         self._factor = invert(-(n // value), value)
 
     def noise(self, exponent: int) -> Residue:
@@ -114,13 +85,3 @@ class _Prime:
 
     def decrypt(self, ciphertext: Ciphertext) -> Residue:
         return (powmod(ciphertext, self._order, self.square) - 1) // self.value * self._factor % self.value
-
-
-def to_bytes(ciphertexts: Iterable[Ciphertext]) -> bytes:
-    return b"".join(ciphertext.to_bytes(_CIPHERTEXT_BYTES, "big") for ciphertext in ciphertexts)
-
-
-def _integers(data: object, count: int) -> list[Residue]:
-    if not isinstance(data, bytes) or len(data) != count * _CIPHERTEXT_BYTES:
-        raise ValueError(f"it is not {count} numbers of {_CIPHERTEXT_BYTES} bytes")
-    return [mpz.from_bytes(data[at : at + _CIPHERTEXT_BYTES], "big") for at in range(0, len(data), _CIPHERTEXT_BYTES)]

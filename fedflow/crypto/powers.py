@@ -1,6 +1,6 @@
 """Modular powers in bulk, cheaper than one `powmod` each. They are not constant-time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 Residue: TypeAlias = mpz
 
 _TEETH = 10
-_COMBS = 6
+_COMBS = 6  # even, because `squares.py` takes them in pairs
+_TOOTH_VALUES = 1 << np.arange(_TEETH)
+_TABLE_STARTS = np.arange(_COMBS) << _TEETH
 
 
 class FixedBase:
@@ -21,39 +23,41 @@ class FixedBase:
     """
 
     def __init__(self, base: Residue, modulus: Residue, bits: int) -> None:
-        self._modulus = modulus
-        self._run = -(-bits // (_TEETH * _COMBS))
-        self._tables: list[list[Residue]] = []
-        for _ in range(_COMBS):
+        self._modulus, self._bits = modulus, bits
+        entries = []
+        for teeth in comb_teeth(base, modulus, bits):
             table = [mpz(1)]
-            for _ in range(_TEETH):
-                table += [entry * base % modulus for entry in table]
-                base = powmod(base, 1 << self._run, modulus)
-            self._tables.insert(0, table)
+            for tooth in teeth:
+                table += [entry * tooth % modulus for entry in table]
+            entries += table
+        self._entries = np.fromiter(entries, object)
 
     def power(self, exponent: int) -> Residue:
-        modulus, run, span = self._modulus, self._run, self._run * _TEETH
-        if exponent >> span * _COMBS:
-            raise ValueError("the exponent is outside the tables' range")
-        bits = format(exponent, f"0{span * _COMBS}b")
-        combs = [(table, bits[index * span : (index + 1) * span]) for index, table in enumerate(self._tables)]
-        result = mpz(1)
-        for place in range(run):
+        modulus, result = self._modulus, mpz(1)
+        for entries in self._entries[comb_look_ups(exponent, self._bits)].tolist():
             result = result * result % modulus
-            for table, part in combs:
-                result = result * table[int(part[place::run], 2)] % modulus
+            for entry in entries:
+                result = result * entry % modulus
         return result
 
 
-def products_of_powers(
-    bases: Sequence[Residue], exponent_rows: Iterable[NDArray[np.int64]], modulus: Residue
-) -> list[Residue]:
-    """For each row of exponents, all below 2**61 in size, the product of `bases[i] ** row[i]`.
+def comb_teeth(base: Residue, modulus: Residue, bits: int) -> list[list[Residue]]:
+    """For each comb, the power of the base at which each of its runs begins."""
+    powers = [base]
+    while len(powers) < _TEETH * _COMBS:
+        powers.append(powmod(powers[-1], 1 << _run(bits), modulus))
+    return [powers[comb * _TEETH : (comb + 1) * _TEETH] for comb in range(_COMBS)]
 
-    This is Pippenger's bucket method with signed digits. The bases must be invertible.
-    """
-    pairs = list(zip(bases, inverses(bases, modulus), strict=True))
-    return [_product(pairs, exponents, modulus) for exponents in exponent_rows]
+
+def comb_look_ups(exponent: int, bits: int) -> NDArray[np.int64]:
+    """A row for each place in a run, the highest first, with each comb's position in the tables laid end to end."""
+    count = _run(bits) * _TEETH * _COMBS
+    if exponent >> count:
+        raise ValueError("the exponent is outside the tables' range")
+    data = np.frombuffer(exponent.to_bytes(count // 8 + 1, "little"), np.uint8)
+    runs = np.unpackbits(data, count=count, bitorder="little").reshape(_COMBS, _TEETH, -1)
+    positions: NDArray[np.int64] = (_TOOTH_VALUES @ runs).T[::-1] + _TABLE_STARTS
+    return positions
 
 
 def inverses(values: Sequence[Residue], modulus: Residue) -> list[Residue]:
@@ -69,25 +73,5 @@ def inverses(values: Sequence[Residue], modulus: Residue) -> list[Residue]:
     return found[::-1]
 
 
-def _product(pairs: list[tuple[Residue, Residue]], exponents: NDArray[np.int64], modulus: Residue) -> Residue:
-    bits = int(np.abs(exponents).max(initial=0)).bit_length() + 1
-    window = min(range(2, 15), key=lambda size: -(-bits // size) * (len(pairs) + (1 << size - 1)))
-    half = 1 << window - 1
-    places = []
-    for _ in range(-(-bits // window) - 1):
-        places.append(((exponents + half) & (2 * half - 1)) - half)
-        exponents = (exponents - places[-1]) >> window
-    result = mpz(1)
-    for digits in [exponents, *reversed(places)]:
-        buckets = [mpz(1)] * (int(np.abs(digits).max(initial=0)) + 1)
-        for digit, (base, inverse) in zip(digits.tolist(), pairs, strict=True):
-            if digit > 0:
-                buckets[digit] = buckets[digit] * base % modulus
-            elif digit:
-                buckets[-digit] = buckets[-digit] * inverse % modulus
-        result = powmod(result, 2 * half, modulus)
-        running = mpz(1)
-        for bucket in buckets[:0:-1]:  # bucket d joins `running` with d rounds to go, which raises it to the power d
-            running = running * bucket % modulus
-            result = result * running % modulus
-    return result
+def _run(bits: int) -> int:
+    return -(-bits // (_TEETH * _COMBS))

@@ -2,11 +2,12 @@ import random
 
 import numpy as np
 import pytest
-from gmpy2 import mpz
+from gmpy2 import mpz, powmod
 
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.paillier import PLAINTEXT_BITS, PrivateKey, PublicKey, to_bytes
-from fedflow.crypto.powers import FixedBase, products_of_powers
+from fedflow.crypto.powers import FixedBase
+from fedflow.crypto.squares import SquareFixedBase, products_of_powers
 
 PRIME = 2**127 - 1
 
@@ -64,19 +65,20 @@ def test_a_short_key_is_refused():
 @pytest.mark.parametrize("bits", [0, 1, 23, 52])
 def test_products_of_powers_equal_one_power_at_a_time(count, bits):
     generator = np.random.default_rng([count, bits])
-    bases = generator.integers(1, 2**62, count).tolist()
+    bases = [3**160, 1, PRIME**2 - 1, PRIME + 1, *(pow(3, 1000 + at, PRIME**2) for at in range(count))][:count]
     rows = [generator.integers(-(2**bits), 2**bits + 1, count), *(np.full(count, n) for n in (0, 2**bits - 1))]
     expected = [1] * len(rows)
     for index, row in enumerate(rows):
         for base, exponent in zip(bases, row.tolist(), strict=True):
-            expected[index] = expected[index] * pow(base, exponent, PRIME) % PRIME
+            expected[index] = expected[index] * int(powmod(base, exponent, PRIME**2)) % PRIME**2
     assert products_of_powers([mpz(base) for base in bases], rows, mpz(PRIME)) == expected
 
 
-def test_a_table_of_powers_serves_its_whole_range_and_no_more():
-    table = FixedBase(mpz(3), mpz(PRIME), bits=120)
+@pytest.mark.parametrize(("kind", "modulus"), [(FixedBase, PRIME), (SquareFixedBase, PRIME**2)], ids=["any", "square"])
+def test_a_table_of_powers_serves_its_whole_range_and_no_more(kind, modulus):
+    table = kind(mpz(3), mpz(PRIME), bits=120)
     for exponent in (0, 1, 3**75, 2**120 - 1):
-        assert table.power(exponent) == pow(3, exponent, PRIME)
+        assert table.power(exponent) == pow(3, exponent, modulus)
     with pytest.raises(ValueError, match="range"):
         table.power(2**120)
 
