@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from fedflow.components.hetero_lr import MODULE
-from fedflow.components.vertical import cross_products, peers
+from fedflow.components.vertical import encrypted_rows, fixed_point, peers
 from fedflow.components.vertical.batches import draw_batches
 from fedflow.components.vertical.fixed_point import packing_for
 from fedflow.crypto.paillier import PrivateKey
@@ -132,7 +132,8 @@ def test_weights_losses_and_scores_equal_those_of_training_in_the_clear(widths, 
 
 
 def test_rows_in_several_chunks_and_columns_in_several_ciphertexts_give_the_same_weights(monkeypatch):
-    monkeypatch.setattr(cross_products, "_CHUNK_ROWS", 32)
+    monkeypatch.setattr(encrypted_rows, "_CHUNK_ROWS", 32)
+    monkeypatch.setattr(fixed_point, "_COPIED_ROWS", 32)
     matrices, labels = sample({GUEST: 18, HOST: 21}, rows=84)
     run = train(tables_of(matrices, labels), optimizer="sgd", max_iter=2)
     history, _ = in_the_clear(matrices, labels, optimizer="sgd", max_iter=2)

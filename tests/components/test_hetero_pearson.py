@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from fedflow.components.hetero_pearson import MODULE, exchange
-from fedflow.components.vertical import bulk
+from fedflow.components.vertical import bulk, encrypted_rows
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
@@ -63,7 +63,7 @@ def test_only_positions_and_correlations_cross_in_the_clear(pooled):
 
 def test_many_columns_and_rows_go_in_pieces(monkeypatch):
     monkeypatch.setattr(exchange, "_PACKING", exchange.Packing(1000))
-    monkeypatch.setattr(exchange, "_CHUNK_ROWS", 6)
+    monkeypatch.setattr(encrypted_rows, "_CHUNK_ROWS", 6)
     monkeypatch.setattr(bulk, "_ENCRYPTIONS", 4)
     matrix = sample(16, 6)
     found = correlate({GUEST: matrix[:, :3], HOST: matrix[:, 3:]}).produced[HOST].summary["corr"]

@@ -11,29 +11,26 @@ privacy-preserving data mining" (2004). Each column is centred and has length 1,
 Both learn the correlations and the other's positions. Each correlation is one linear equation in the other's column.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fedflow.components.training.matrix import Floats
-from fedflow.components.vertical.bulk import encrypt_all, weigh_all
+from fedflow.components.vertical.encrypted_rows import RowProducts, RowSender, chunks_of
 from fedflow.components.vertical.exchange import receive, shaped, typed
+from fedflow.components.vertical.fixed_point import Integers
 from fedflow.crypto.packing import Packing
-from fedflow.crypto.paillier import Ciphertext, PrivateKey, PublicKey, to_bytes
+from fedflow.crypto.paillier import PrivateKey, PublicKey, to_bytes
 from fedflow.runtime.context import Context
 from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
 
-_Integers = NDArray[np.int64]
-
 _BITS = 30
 _PACKING = Packing(2 * _BITS + 2)  # by Cauchy and Schwarz, a product is at most 1 and its rounding error
 _ROWS_PER_COLUMN = 4
-_CHUNK_ROWS = 16_384  # 8 MB of ciphertext
-_CHUNKS_AHEAD = 2  # how far N may run ahead, so that its rows do not pile up at W
 
 
 @dataclass(frozen=True)
@@ -55,18 +52,13 @@ def correlate(context: Context, other: Member, positions: list[int], units: Floa
     return Shared(theirs, (_encrypt_and_open if is_narrower else _multiply)(context, other, values, len(theirs)))
 
 
-def _encrypt_and_open(context: Context, other: Member, values: _Integers, their_width: int) -> Floats:
-    key, width, sent = PrivateKey(), values.shape[1], 0
+def _encrypt_and_open(context: Context, other: Member, values: Integers, their_width: int) -> Floats:
+    key, width = PrivateKey(), values.shape[1]
     context.send(other, "key", key.public.to_bytes())
-    for first in range(0, width, _PACKING.fields):
-        for chunk in _pieces(values[:, first : first + _PACKING.fields], _CHUNK_ROWS):
-            rows = encrypt_all(context, key, [_PACKING.pack(row)[0] for row in chunk.tolist()])
-            if sent >= _CHUNKS_AHEAD:
-                context.receive(other, "rows_taken")
-            context.send(other, "encrypted_rows", rows)
-            sent += 1
-    for _ in range(min(sent, _CHUNKS_AHEAD)):
-        context.receive(other, "rows_taken")
+    sender = RowSender(context, key, _PACKING, [other])
+    for chunk, group in _pieces(values, width):
+        sender.send(chunk, group)
+    sender.finish()
 
     def opened(message: Any) -> Floats:
         products = key.public.ciphertexts(message, _PACKING.plaintexts(width) * their_width)
@@ -78,22 +70,20 @@ def _encrypt_and_open(context: Context, other: Member, values: _Integers, their_
     return correlations.T
 
 
-def _multiply(context: Context, other: Member, values: _Integers, their_width: int) -> Floats:
+def _multiply(context: Context, other: Member, values: Integers, their_width: int) -> Floats:
     key = receive(context, other, "key", PublicKey.from_bytes)
-    products: list[Ciphertext] = []
-    for _ in range(_PACKING.plaintexts(their_width)):
-        parts = []
-        for chunk in _pieces(values, _CHUNK_ROWS):
-            rows = receive(context, other, "encrypted_rows", partial(key.ciphertexts, count=len(chunk)))
-            context.send(other, "rows_taken", None)
-            parts.append(weigh_all(context, key, rows, chunk.T))
-        products += [key.refresh(key.add(same)) for same in zip(*parts, strict=True)]
-    context.send(other, "products", to_bytes(products))
+    products = RowProducts(context, other, key)
+    for chunk, group in _pieces(values, their_width):
+        products.take(chunk, group)
+    context.send(other, "products", to_bytes(key.refresh(total) for group in products.groups for total in group))
     return receive(context, other, "correlations", partial(_read_correlations, (values.shape[1], their_width)))
 
 
-def _pieces(values: _Integers, rows: int) -> list[_Integers]:
-    return [values[first : first + rows] for first in range(0, len(values), rows)]
+def _pieces(values: Integers, narrower_width: int) -> Iterator[tuple[Integers, int]]:
+    """Each chunk of rows, once for each group of N's columns."""
+    for rows in chunks_of(np.arange(len(values))):
+        chunk = values[rows[0] : rows[-1] + 1]
+        yield from ((chunk, group) for group in range(_PACKING.plaintexts(narrower_width)))
 
 
 def _read_correlations(shape: tuple[int, int], sent: Any) -> Floats:

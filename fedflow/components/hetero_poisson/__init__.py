@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from fedflow.components.training.messages import TRAINING_METRICS, trains
-from fedflow.components.training.parameters import AGREED
+from fedflow.components.training.messages import trains
+from fedflow.components.vertical.declaration import vertical_module
 from fedflow.components.vertical.messages import (
     descent_messages,
     introduction_messages,
@@ -14,7 +14,7 @@ from fedflow.components.vertical.messages import (
 )
 from fedflow.components.vertical.parameters import VerticalParameters, has_one_host, review
 from fedflow.spec.errors import Remark
-from fedflow.spec.module import Module, Review, Usage
+from fedflow.spec.module import Review, Usage
 
 
 class HeteroPoissonParameters(VerticalParameters):
@@ -46,17 +46,11 @@ _MESSAGES = (
 )
 
 
-MODULE = Module(
+MODULE = vertical_module(
     name="HeteroPoisson",
     summary="Trains and applies a Poisson regression on the guest's counts and both parties' columns.",
     parameters=HeteroPoissonParameters,
-    roles={"guest": "fedflow.components.hetero_poisson.task:run", "host": "fedflow.components.hetero_poisson.task:run"},
-    required_roles=("guest", "host"),
-    inputs=("train_data", "validate_data", "test_data"),
-    takes_model=True,
-    gives_model=True,
-    metrics=TRAINING_METRICS,
+    task="fedflow.components.hetero_poisson.task:run",
     messages=_MESSAGES,
-    agreed=AGREED,
     review=_review,
 )

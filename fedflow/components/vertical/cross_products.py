@@ -20,13 +20,13 @@ So each holds the block under the other's key, and neither can read it. In each 
 
 The guest multiplies its rows by their sample weights first; `host_products.py` has the rest of that case.
 
-Step 2 is the only costly one: about 2.5 multiplications for each row, column of W, and 16 columns of N. Encrypting the
-residuals instead costs about 2.5 for each row and column in every epoch. That would be cheaper only with fewer epochs
+Step 2 is the only costly one: about two multiplications for each row, column of W, and 16 columns of N. Encrypting the
+residuals instead costs about two for each row and column in every epoch. That would be cheaper only with fewer epochs
 than N has groups of 16 columns.
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -35,9 +35,9 @@ import numpy as np
 
 from fedflow.components.training.matrix import Floats
 from fedflow.components.vertical.batches import Rows
-from fedflow.components.vertical.bulk import encrypt_all, weigh_all
+from fedflow.components.vertical.encrypted_rows import RowProducts, RowSender, chunks_of
 from fedflow.components.vertical.exchange import receive
-from fedflow.components.vertical.fixed_point import Columns, Integers, packing_for
+from fedflow.components.vertical.fixed_point import Columns, packing_for
 from fedflow.components.vertical.host_products import TOTAL_WEIGHT_BITS, AtGuest, AtHost
 from fedflow.components.vertical.peers import Peer, Team
 from fedflow.crypto.paillier import Ciphertext, to_bytes
@@ -47,9 +47,6 @@ from fedflow.spec.members import Member
 
 # block[k][j] holds the products of this member's column j with the k-th group of the key owner's columns.
 _Block = list[list[Ciphertext]]
-
-_CHUNK_ROWS = 16_384  # 8 MB of ciphertext; smaller chunks make Pippenger's method slower
-_CHUNKS_AHEAD = 2  # how far the sender of rows may run ahead, so that they do not pile up at the receiver
 
 
 @dataclass
@@ -118,44 +115,21 @@ class CrossProducts:
 
     def _multiply(self) -> None:
         """Steps 1 and 2, a chunk of rows and a group of columns at a time."""
-        own_groups = self._packing.plaintexts(self._columns.width) if self._wider else 0
-        their_groups = {peer.member: self._packing.plaintexts(peer.width) for peer in self._narrower}
-        sent = 0
-        for batch, values in self._chunks():
-            for group in range(max([own_groups, *their_groups.values()])):
-                if group < own_groups:
-                    if sent >= _CHUNKS_AHEAD:
-                        self._await_taken()
-                    self._send_rows(values[:, group * self._packing.fields : (group + 1) * self._packing.fields])
-                    sent += 1
-                for peer in self._narrower:
-                    if group < their_groups[peer.member]:
-                        self._take_rows(peer, values, batch.blocks.setdefault(peer.member, []), group)
-        for _ in range(min(sent, _CHUNKS_AHEAD)):
-            self._await_taken()
-
-    def _chunks(self) -> Iterator[tuple[_Batch, Integers]]:
+        packing = self._packing
+        sender = RowSender(self._context, self._team.key, packing, [peer.member for peer in self._wider])
+        own_groups = packing.plaintexts(self._columns.width) if self._wider else 0
+        their_groups = {peer.member: packing.plaintexts(peer.width) for peer in self._narrower}
         for batch in self._batches:
-            for rows in np.array_split(batch.rows, -(-len(batch.rows) // _CHUNK_ROWS)):
-                yield batch, self._columns.values(rows)
-
-    def _send_rows(self, values: Integers) -> None:
-        rows = encrypt_all(self._context, self._team.key, [self._packing.pack(row)[0] for row in values.tolist()])
-        for peer in self._wider:
-            self._context.send(peer.member, "encrypted_rows", rows)
-
-    def _await_taken(self) -> None:
-        for peer in self._wider:
-            self._context.receive(peer.member, "rows_taken")
-
-    def _take_rows(self, peer: Peer, values: Integers, block: _Block, group: int) -> None:
-        rows = receive(self._context, peer.member, "encrypted_rows", partial(peer.key.ciphertexts, count=len(values)))
-        self._context.send(peer.member, "rows_taken", None)
-        products = weigh_all(self._context, peer.key, rows, values.T)
-        if group == len(block):
-            block.append(products)
-        else:
-            block[group] = [peer.key.add(pair) for pair in zip(block[group], products, strict=True)]
+            sums = {peer.member: RowProducts(self._context, peer.member, peer.key) for peer in self._narrower}
+            for values in map(self._columns.values, chunks_of(batch.rows)):
+                for group in range(max([own_groups, *their_groups.values()])):
+                    if group < own_groups:
+                        sender.send(values, group)
+                    for member, products in sums.items():
+                        if group < their_groups[member]:
+                            products.take(values, group)
+            batch.blocks |= {member: products.groups for member, products in sums.items()}
+        sender.finish()
 
     def _send_masked(self, peer: Peer, block: _Block) -> None:
         """Step 3."""

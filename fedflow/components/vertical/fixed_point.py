@@ -22,6 +22,7 @@ _SCORE_BITS = 24  # one column may add up to 2**24 to a score
 WEIGHT_BITS = _SCORE_BITS + _WEIGHT_FRACTION_BITS
 PUBLIC_BITS = VALUE_BITS + _SCORE_BITS + 1
 HIDING_BITS = 60  # a masked cross product is within 2**-60 of independent from the product itself
+_COPIED_ROWS = 8192
 
 
 def packing_for(batch_rows: int, all_columns: int) -> Packing:
@@ -32,7 +33,7 @@ def packing_for(batch_rows: int, all_columns: int) -> Packing:
 
 def exponents_of(matrix: Floats) -> NDArray[np.intc]:
     """For each column, the power of two that brings it within 1."""
-    exponents: NDArray[np.intc] = np.frexp(np.abs(matrix).max(axis=0, initial=0))[1]
+    exponents: NDArray[np.intc] = np.frexp(_largest(matrix))[1]
     return exponents
 
 
@@ -47,11 +48,16 @@ class Columns:
 
     def values(self, rows: Rows) -> Integers:
         """What the other members' columns are multiplied by."""
-        scaled: Floats = np.ldexp(self.weighted[rows], VALUE_BITS - self._exponents)
-        return np.rint(scaled).astype(np.int64)
+        values = np.empty((len(rows), self.width), np.int64, order="F")
+        for column, exponent in enumerate(self._exponents):  # one at a time, to spare copies of a large table
+            values[:, column] = np.rint(np.ldexp(self.weighted[rows, column], VALUE_BITS - exponent))
+        return values
 
     def own_products(self, rows: Rows) -> Floats:
-        return self.weighted[rows].T @ self.matrix[rows]
+        products = np.zeros((self.width, self.width))
+        for some in np.split(rows, range(_COPIED_ROWS, len(rows), _COPIED_ROWS)):
+            products += self.weighted[some].T @ self.matrix[some]
+        return products
 
     def weights(self, weights: Floats) -> Integers:
         """Fails the task with `diverged` if one is too large."""
@@ -70,6 +76,12 @@ class Columns:
 
 def public_integers(matrix: Floats, names: Sequence[str]) -> Integers:
     """Values on one scale that all members know, for products that end as shares. Each is below 2**PUBLIC_BITS."""
-    for position in np.flatnonzero(~(np.abs(matrix).max(axis=0, initial=0) < 2.0**_SCORE_BITS)).tolist():
+    for position in np.flatnonzero(~(_largest(matrix) < 2.0**_SCORE_BITS)).tolist():
         raise TaskError("bad_input", f"{names[position]!r} has values beyond {2**_SCORE_BITS:,}; scale it")
     return np.rint(np.ldexp(matrix, VALUE_BITS)).astype(np.int64)
+
+
+def _largest(matrix: Floats) -> Floats:
+    """The size of each column's largest value."""
+    sizes: Floats = np.maximum(matrix.max(axis=0, initial=0), -matrix.min(axis=0, initial=0))
+    return sizes
