@@ -10,6 +10,7 @@ from fedflow.home import Home
 from fedflow.spec.errors import Invalid, Unavailable
 from fedflow.store.migrate import migrate
 from fedflow.store.mysql import Mysql
+from fedflow.store.prepared import Statement
 from fedflow.store.sqlite import Sqlite
 
 
@@ -29,7 +30,11 @@ class Database:
 
     def rows(self, query: Any) -> list[dict[str, Any]]:
         with self._named_errors():
-            return list(query.dicts().execute(self.engine))
+            if not isinstance(query, Statement):
+                return list(query.dicts().execute(self.engine))
+            cursor = query.run(self.engine)
+            names = [column[0] for column in cursor.description]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
     def row(self, query: Any) -> dict[str, Any] | None:
         return next(iter(self.rows(query.limit(1))), None)
@@ -40,7 +45,8 @@ class Database:
 
     def change(self, query: Any) -> int:
         """Run an insert, update or delete inside `writing`, and give the number of rows that it matched."""
-        return int(self.engine.execute(query).rowcount)
+        cursor = query.run(self.engine) if isinstance(query, Statement) else self.engine.execute(query)
+        return int(cursor.rowcount)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

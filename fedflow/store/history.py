@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from peewee import Field
+from peewee import SQL, Field, fn
 
 from fedflow.spec.job import Job
 from fedflow.spec.states import State
@@ -31,7 +31,7 @@ def page(db: Database, search: Search, offset: int, limit: int) -> tuple[list[Jo
     """A page of jobs, and how many match. Ids are found first, so only the page's jobs are loaded."""
     ids = [row["id"] for row in db.rows(_in_order(search).offset(offset).limit(limit))]
     found = jobs.load(db, ids)
-    total = offset + len(ids) if len(ids) < limit and (ids or not offset) else db.count(_matching(search))
+    total = offset + len(ids) if len(ids) < limit and (ids or not offset) else _count(db, search)
     return [found[job_id] for job_id in ids if job_id in found], total
 
 
@@ -44,6 +44,11 @@ def ids_with(db: Database, digits: str, limit: int) -> list[str]:
     query = JobRow.select(JobRow.id)
     partial = query.where(JobRow.id.startswith(digits) | JobRow.id.endswith(digits)).order_by(JobRow.id.desc())
     return [row["id"] for row in db.rows(query.where(JobRow.id == digits)) or db.rows(partial.limit(limit))]
+
+
+def _count(db: Database, search: Search) -> int:
+    """SQLite answers a bare COUNT(*) from the pages of its smallest index, without reading the entries."""
+    return int(db.rows(_matching(search).select(fn.COUNT(SQL("*")).alias("jobs")))[0]["jobs"])
 
 
 def _in_order(search: Search) -> Any:

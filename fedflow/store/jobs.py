@@ -17,11 +17,13 @@ from fedflow.spec.job import AFTER, Attempt, Documents, Job, Status
 from fedflow.spec.plan import Plan
 from fedflow.spec.states import State, is_legal
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import AttemptRow, DocumentsRow, EventRow, JobRow, SiteRow
 
 _STATUS = TypeAdapter(Status)
 _ATTEMPT = TypeAdapter(Attempt)
 _BATCH = 500
+ENDED = ""  # in the column `awaits`: the job that this one follows has ended, and a tick has yet to act on that
 
 
 class Stale(Conflict):
@@ -62,7 +64,7 @@ def insert(
         "request_digest": idempotency and idempotency.request,
     }
     with db.writing():
-        db.change(JobRow.insert(**row, **_status_columns(job)))
+        db.change(JobRow.insert(**row, **_status_columns(db, job)))
         put_documents(db, job.id, documents)
         _insert_all(db, AttemptRow, [_attempt_row(job.id, attempt) for attempt in job.attempts])
         _insert_all(db, EventRow, [event if imported is None else event | {"at": imported, "state": "imported"}])
@@ -83,7 +85,7 @@ def save(db: Database, before: Job, after: Job, now: float) -> Job:
     earlier = {attempt.key: attempt for attempt in before.attempts}
     for attempt in after.attempts:
         old = earlier.get(attempt.key)
-        if attempt != old:
+        if attempt is not old and attempt != old:
             (added if old is None else changed).append(_attempt_row(after.id, attempt))
             if _moves(old.state if old else State.WAITING, attempt.state, f"{attempt.component} of job {after.id}"):
                 events.append(_event(after.id, now, attempt.state, attempt))
@@ -91,16 +93,15 @@ def save(db: Database, before: Job, after: Job, now: float) -> Job:
         events.insert(len(events) if after.status.state.ended else 0, _event(after.id, now, after.status.state))
 
     with db.writing():
-        update = JobRow.update(version=before.version + 1, **_status_columns(after))
-        if not db.change(update.where(JobRow.id == before.id, JobRow.version == before.version)):
+        if not db.change(_job_update(before.id, before.version, **_status_columns(db, after))):
             raise Stale(f"Job {before.id} changed meanwhile. Try again.")
         _insert_all(db, AttemptRow, added)
         for row in changed:
-            key = (
-                getattr(AttemptRow, name) == row[name] for name in ("job_id", "component", "role", "party", "number")
-            )
-            db.change(AttemptRow.update(state=row["state"], record=row["record"]).where(*key))
-        _insert_all(db, EventRow, events)
+            db.change(_attempt_update(**row))
+        for event in events:
+            db.change(_event_insert(**event))
+        if after.shown_state.ended and not before.shown_state.ended:
+            db.change(_dependents_update(after.id))
     return replace(after, version=before.version + 1)
 
 
@@ -131,7 +132,7 @@ def get(db: Database, job_id: str) -> Job:
 
 
 def documents(db: Database, job_id: str) -> Documents:
-    row = db.row(DocumentsRow.select().where(DocumentsRow.job_id == job_id))
+    row = next(iter(db.rows(_documents(job_id))), None)
     if row is None:
         raise NotFound(f"There is no job {job_id!r} at this site.")
     texts = {name: json.loads(row[name]) for name in ("dsl", "conf", "pipeline_dsl")}
@@ -174,7 +175,7 @@ def lane(job: Job) -> str:
     return hashlib.sha256(repr(job.lane).encode()).hexdigest()[:32]
 
 
-def _status_columns(job: Job) -> dict[str, Any]:
+def _status_columns(db: Database, job: Job) -> dict[str, Any]:
     status = job.status
     trained = job.plan.job_type == "train" and status.state is State.SUCCESS and job.party not in job.dropped
     return {
@@ -184,9 +185,14 @@ def _status_columns(job: Job) -> dict[str, Any]:
         "phase": status.phase,
         "deadline": status.deadline,
         "place": job.rank,
-        "awaits": job.plan.after if AFTER in status.gates else None,
+        "awaits": _awaits(db, job.plan.after) if AFTER in status.gates else None,
         "duration": None if status.ended is None else status.ended - job.created,
     }
+
+
+def _awaits(db: Database, job_id: str | None) -> str | None:
+    row = db.row(JobRow.select(JobRow.state).where(JobRow.id == job_id))
+    return job_id if row and not State(row["state"]).ended else ENDED
 
 
 def _attempt_row(job_id: str, attempt: Attempt) -> dict[str, Any]:
@@ -216,3 +222,28 @@ def _event(job_id: str, at: float, state: State, attempt: Attempt | None = None)
 def _insert_all(db: Database, table: Any, rows: list[dict[str, Any]]) -> None:
     for batch in chunked(rows, _BATCH):
         db.change(table.insert_many(batch))
+
+
+@prepared
+def _job_update(job_id: str, version: int, **columns: Any) -> Any:
+    return JobRow.update(version=JobRow.version + 1, **columns).where(JobRow.id == job_id, JobRow.version == version)
+
+
+@prepared
+def _attempt_update(state: str, record: str, **key: Any) -> Any:
+    return AttemptRow.update(state=state, record=record).where(*(getattr(AttemptRow, n) == v for n, v in key.items()))
+
+
+@prepared
+def _event_insert(**columns: Any) -> Any:
+    return EventRow.insert(**columns)
+
+
+@prepared
+def _dependents_update(job_id: str) -> Any:
+    return JobRow.update(awaits=ENDED).where(JobRow.phase == "aside", JobRow.awaits == job_id)
+
+
+@prepared
+def _documents(job_id: str) -> Any:
+    return DocumentsRow.select().where(DocumentsRow.job_id == job_id)

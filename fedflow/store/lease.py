@@ -1,9 +1,11 @@
 """One scheduler per database. Taking the lease raises the epoch, which fences every earlier holder."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fedflow.spec.errors import Conflict
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import SiteRow
 
 
@@ -21,7 +23,7 @@ class Lease:
 
 
 def read(db: Database) -> Lease:
-    return Lease(**db.rows(SiteRow.select(SiteRow.epoch, SiteRow.holder, SiteRow.renewals))[0])
+    return Lease(**db.rows(_lease())[0])
 
 
 def take(db: Database, seen: Lease, holder: str) -> int | None:
@@ -35,7 +37,7 @@ def take(db: Database, seen: Lease, holder: str) -> int | None:
 def renew(db: Database, epoch: int) -> None:
     with db.writing():
         check(db, epoch)
-        db.change(SiteRow.update(renewals=SiteRow.renewals + 1))
+        db.change(_renewal())
 
 
 def release(db: Database, epoch: int) -> None:
@@ -56,3 +58,13 @@ def check(db: Database, epoch: int) -> None:
     """Inside a transaction, this makes sure that only the holder's writes commit."""
     if read(db).epoch != epoch:
         raise Fenced("Another server has taken over the scheduling of this site.")
+
+
+@prepared
+def _lease() -> Any:
+    return SiteRow.select(SiteRow.epoch, SiteRow.holder, SiteRow.renewals)
+
+
+@prepared
+def _renewal() -> Any:
+    return SiteRow.update(renewals=SiteRow.renewals + 1)

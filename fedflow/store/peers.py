@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import AuditRow, PeerRow
 
 
@@ -24,4 +25,9 @@ def newest_entry(db: Database, action: str) -> dict[str, Any] | None:
 
 
 def cards(db: Database) -> dict[int, str]:
-    return {row["party"]: row["card"] for row in db.rows(PeerRow.select().order_by(PeerRow.party))}
+    return {row["party"]: row["card"] for row in db.rows(_all())}
+
+
+@prepared
+def _all() -> Any:
+    return PeerRow.select().order_by(PeerRow.party)

@@ -1,8 +1,11 @@
 """The queue: which jobs a tick must look at, and what the operator has changed about it while the site runs."""
 
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any
+
+from peewee import SQL, Expression, Select, fn
 
 from fedflow.spec.health import QueueMode
 from fedflow.spec.job import Job
@@ -10,6 +13,7 @@ from fedflow.spec.plan import Record
 from fedflow.spec.states import State
 from fedflow.store import jobs
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import JobRow, SiteRow
 
 _BATCH = 20  # a tick must stay short, or the lease runs out; what it changes calls for the next one
@@ -31,7 +35,7 @@ class Controls(Record):
 
 
 def controls(db: Database) -> Controls:
-    return Controls.model_validate_json(db.rows(SiteRow.select(SiteRow.queue))[0]["queue"] or "{}")
+    return Controls.model_validate_json(db.rows(_controls())[0]["queue"] or "{}")
 
 
 def set_controls(db: Database, changed: Controls) -> None:
@@ -41,7 +45,7 @@ def set_controls(db: Database, changed: Controls) -> None:
 
 def active(db: Database) -> dict[str, int]:
     """The active jobs' versions, by id."""
-    return {row["id"]: row["version"] for row in db.rows(_brief().where(JobRow.phase == "active"))}
+    return {row["id"]: row["version"] for row in db.rows(_active())}
 
 
 def next_in_line(
@@ -51,15 +55,14 @@ def next_in_line(
 
     `waiting` has the places of the active jobs that are queueing, by lane. Those submitted after `until` stay parked.
     """
-    parked, lane, found = _brief().where(JobRow.phase == "parked"), "", []
-    line = parked if until == math.inf else parked.where(JobRow.created <= until)
-    while heads := db.rows(line.where(JobRow.lane > lane).order_by(JobRow.lane, JobRow.place, JobRow.id).limit(window)):
+    lane, found, until = "", [], min(until, sys.float_info.max)  # MySQL has no infinity
+    while heads := db.rows(_heads_after(lane, until, window)):
         lane = heads[0]["lane"]
         for ahead, row in enumerate(row for row in heads if row["lane"] == lane):
             if ahead + sum(place <= row["place"] for place in waiting.get(lane, ())) < window:
                 found.append(row["id"])
     if lane:
-        found += [row["id"] for row in db.rows(parked.where(JobRow.deadline <= now).limit(_BATCH))]
+        found += [row["id"] for row in db.rows(_late(now))]
     return found
 
 
@@ -75,27 +78,61 @@ def has_parked(db: Database, until: float) -> bool:
 
 
 def with_ended_prerequisite(db: Database) -> list[str]:
-    """The jobs that follow one that has ended, or has been removed."""
-    earlier = JobRow.alias()
-    query = JobRow.select(JobRow.id).left_outer_join(earlier, on=earlier.id == JobRow.awaits)
-    over = earlier.id.is_null() | earlier.state.in_([state.value for state in State if state.ended])
-    return [row["id"] for row in db.rows(query.where(JobRow.phase == "aside", JobRow.awaits > "", over).limit(_BATCH))]
+    """The jobs that follow one that has ended."""
+    return [row["id"] for row in db.rows(_done_following())]
 
 
 def waiting_ahead(db: Database, job: Job, enough: int) -> int:
     """How many of its initiator's jobs need the same sites and come first. Counting stops soon after `enough`."""
-    earlier = (JobRow.place < job.rank) | ((JobRow.place == job.rank) & (JobRow.id < job.id))
-    ahead = JobRow.select(JobRow.id).where(JobRow.lane == jobs.lane(job), JobRow.place <= job.rank, earlier)
-    parked = db.count(ahead.where(JobRow.phase == "parked").limit(enough + 1))
-    queueing = (JobRow.phase == "active", JobRow.state == State.WAITING.value, JobRow.coordinator == job.coordinator)
-    return parked + db.count(ahead.where(*queueing))
+    (row,) = db.rows(_count_ahead(jobs.lane(job), job.rank, job.id, job.coordinator, enough + 1))
+    return int(row["jobs"])
 
 
 def waiting_beside(db: Database, job: Job) -> int:
     """Its initiator's other jobs that have not started, whether they wait for slots, a table or an approval."""
-    waiting = JobRow.select(JobRow.id).where(JobRow.phase == "active", JobRow.state == State.WAITING.value)
-    return db.count(waiting.where(JobRow.coordinator == job.coordinator, JobRow.id != job.id))
+    return db.count(JobRow.select(JobRow.id).where(_is_queueing(job.coordinator), JobRow.id != job.id))
+
+
+def _is_queueing(coordinator: int) -> Any:
+    """COALESCE keeps the database off the index of states, where it would walk the whole queue."""
+    waiting = fn.COALESCE(JobRow.state, "") == State.WAITING.value
+    return (JobRow.phase == "active") & waiting & (JobRow.coordinator == coordinator)
 
 
 def _brief() -> Any:
     return JobRow.select(JobRow.id, JobRow.version, JobRow.lane, JobRow.place)
+
+
+@prepared
+def _controls() -> Any:
+    return SiteRow.select(SiteRow.queue)
+
+
+@prepared
+def _active() -> Any:
+    return _brief().where(JobRow.phase == "active")
+
+
+@prepared
+def _heads_after(lane: str, until: float, window: int) -> Any:
+    line = _brief().where(JobRow.phase == "parked", JobRow.lane > lane, JobRow.created <= until)
+    return line.order_by(JobRow.lane, JobRow.place, JobRow.id).limit(window)
+
+
+@prepared
+def _late(now: float) -> Any:
+    return _brief().where(JobRow.phase == "parked", JobRow.deadline <= now).limit(_BATCH)
+
+
+@prepared
+def _done_following() -> Any:
+    return _brief().where(JobRow.phase == "aside", JobRow.awaits == jobs.ENDED).limit(_BATCH)
+
+
+@prepared
+def _count_ahead(lane: str, rank: float, job_id: str, coordinator: int, limit: int) -> Any:
+    earlier = (JobRow.place < rank) | (JobRow.id < job_id)
+    ahead = JobRow.select(JobRow.id).where(JobRow.lane == lane, JobRow.place <= rank, earlier)
+    counted = ahead.where(JobRow.phase == "parked").limit(limit), ahead.where(_is_queueing(coordinator))
+    parked, active = (Select([query.alias("ahead")], [fn.COUNT(SQL("*"))]) for query in counted)
+    return Select(columns=[Expression(parked, "+", active).alias("jobs")])

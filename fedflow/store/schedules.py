@@ -5,6 +5,7 @@ from typing import Any
 
 from fedflow.spec.schedules import Definition, Firing, Schedule
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import FiringRow, ScheduleRow
 
 KEPT_FIRINGS = 1000
@@ -32,8 +33,7 @@ def page(db: Database, offset: int, limit: int) -> tuple[list[Schedule], int]:
 
 
 def due(db: Database, now: float) -> list[Schedule]:
-    query = ScheduleRow.select().where(ScheduleRow.due <= now).order_by(ScheduleRow.due, ScheduleRow.name)
-    return [_schedule(row) for row in db.rows(query)]
+    return [_schedule(row) for row in db.rows(_due(now))]
 
 
 def remove(db: Database, name: str) -> None:
@@ -69,3 +69,8 @@ def _status_columns(schedule: Schedule) -> dict[str, Any]:
 def _schedule(row: dict[str, Any]) -> Schedule:
     tick = None if row["due"] is None else int(row["due"])
     return Schedule(row["name"], Definition(**json.loads(row["definition"])), tick, **json.loads(row["status"]))
+
+
+@prepared
+def _due(now: float) -> Any:
+    return ScheduleRow.select().where(ScheduleRow.due <= now).order_by(ScheduleRow.due, ScheduleRow.name)

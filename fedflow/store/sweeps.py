@@ -10,6 +10,7 @@ from fedflow.spec.job import Status as JobStatus
 from fedflow.spec.states import TRANSITIONS, State
 from fedflow.spec.sweep import Definition, Status, Sweep, Trial
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import JobRow, SweepRow, TrialRow
 
 _STATUS = TypeAdapter(Status)
@@ -36,7 +37,7 @@ def find(db: Database, id_or_name: str) -> Sweep | None:
 
 
 def running(db: Database) -> list[Sweep]:
-    found = [_sweep(row) for row in db.rows(SweepRow.select().where(SweepRow.state == State.RUNNING.value))]
+    found = [_sweep(row) for row in db.rows(_running())]
     return sorted(found, key=lambda sweep: sweep.id)
 
 
@@ -85,3 +86,8 @@ def _status_columns(sweep: Sweep) -> dict[str, str]:
 
 def _trial_columns(trial: Trial) -> dict[str, str]:
     return {"state": trial.state.value, "record": _TRIAL.dump_json(trial).decode()}
+
+
+@prepared
+def _running() -> Any:
+    return SweepRow.select().where(SweepRow.state == State.RUNNING.value)

@@ -13,6 +13,7 @@ from fedflow.spec.members import Member
 from fedflow.spec.module import TableName
 from fedflow.store import audit
 from fedflow.store.database import Database
+from fedflow.store.prepared import prepared
 from fedflow.store.schema import PinRow, TableNameRow, TableVersionRow
 
 
@@ -97,8 +98,7 @@ def unpin(db: Database, job_id: str, components: Collection[str]) -> None:
 
 def pinned(db: Database, job_id: str) -> dict[tuple[str, Member], Version]:
     """The version that each of this site's tasks reads, by component and member."""
-    query = TableVersionRow.select(TableVersionRow, PinRow.component, PinRow.role, PinRow.party)
-    rows = db.rows(query.join(PinRow, on=PinRow.version_id == TableVersionRow.id).where(PinRow.job_id == job_id))
+    rows = db.rows(_pins(job_id))
     return {(row["component"], Member(row["role"], row["party"])): _version(row) for row in rows}
 
 
@@ -110,3 +110,9 @@ def _version(row: dict[str, Any]) -> Version:
     columns = tuple((name, kind) for name, kind in json.loads(row["columns"]))
     table = TableName(row["namespace"], row["name"])
     return Version(row["id"], table, row["created"], row["row_count"], row["size"], columns, row["job_id"])
+
+
+@prepared
+def _pins(job_id: str) -> Any:
+    query = TableVersionRow.select(TableVersionRow, PinRow.component, PinRow.role, PinRow.party)
+    return query.join(PinRow, on=PinRow.version_id == TableVersionRow.id).where(PinRow.job_id == job_id)
