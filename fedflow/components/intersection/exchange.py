@@ -18,7 +18,8 @@ from fedflow.spec.members import Member
 Bytes = NDArray[np.uint8]
 
 TAG_BYTES = 16  # with a billion ids a side, any false match has a chance of about 2^-68
-_BATCH = 32_768  # ids in one message
+_BATCH = 32_768  # ids in one message, for each core: every message starts the workers anew
+_MOST_BATCH = 2**20
 _PIECE = 256  # ids that one core takes at a time
 
 
@@ -27,11 +28,11 @@ def send_ids(
 ) -> NDArray[np.intp]:
     """Send the ids blinded and in a secret order. Returns the row at each position."""
     order = permutation(curve.new_secret(), len(ids))
-    shuffled = ids.take(order)
-    for start in range(0, max(len(ids), 1), _BATCH):
-        texts = shuffled[start : start + _BATCH].to_pylist()
+    shuffled, size = ids.take(order), min(_BATCH * context.spread, _MOST_BATCH)
+    for start in range(0, max(len(ids), 1), size):
+        texts = shuffled[start : start + size].to_pylist()
         pieces = context.map(partial(_hash_and_blind, secret), _pieces(texts))
-        batch = {"points": np.concatenate(pieces), "last": start + _BATCH >= len(ids)}
+        batch = {"points": np.concatenate(pieces), "last": start + size >= len(ids)}
         for receiver in receivers:
             context.send(receiver, kind, batch)
     return order
