@@ -30,7 +30,10 @@ def main() -> None:
     folder = sys.argv[2] or None
     _warm_up(folder)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # keepers report through their records
-    os.write(sys.stdout.fileno(), b"ready\n")
+    try:
+        os.write(sys.stdout.fileno(), b"ready\n")
+    except BrokenPipeError:  # the server was stopped as it started
+        return
     for line in sys.stdin.buffer:
         assignment = Assignment.model_validate_json(line)
         _load(assignment.module, folder)
