@@ -59,7 +59,7 @@ def assign(db: Database, home: Home, settings: Settings, job: Job, attempt: Atte
         timeout_seconds=policy.timeout,
         log_pattern=policy.retry_on_log if job.coordinating or settings.peer_log_patterns else None,
         gpus=policy.gpus if settings.max_task_gpus is None else min(policy.gpus, settings.max_task_gpus),
-        sharers=_sharers(job.plan, settings.party_id),
+        sharers=1 if settings.executor == "local" else _sharers(job.plan, settings.party_id),  # only a cluster asks
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Exit, Job, Traffic
+from fedflow.spec.job import APPROVAL, Attempt, Exit, Job, Traffic
 from fedflow.spec.states import State
 
 
@@ -94,6 +94,10 @@ def _follow(job: Job, attempt: Attempt, now: float) -> Attempt:
         return replace(_end(attempt, State.FAILED, now), cause=cause)
     if any(other.component == attempt.component and other.member == member for other in job.running_here):
         return attempt
+    if APPROVAL in job.status.gates:  # a rerun can inherit slots, and a coordinator can order what it likes
+        detail = "the coordinator ordered it while the job waits for approval"
+        cause = Cause("refused", member.party, member.role, attempt.component, detail)
+        return replace(_end(attempt, State.FAILED, now), cause=cause)
     return replace(attempt, state=State.RUNNING, started=max(now, attempt.created))
 
 

@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from pydantic import ValidationError
 
 from fedflow.home import Home
-from fedflow.scheduler import protocol
+from fedflow.scheduler import hearing, telling
 from fedflow.scheduler.enrol import enrol, enrol_again
 from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
@@ -81,17 +82,17 @@ class Exchange:
             if job is not None and job.coordinator == party and snapshot.run >= job.status.run:
                 known[job_id] = job
             else:
-                self._send(party, protocol.refusal(job_id, snapshot.run, self._party).model_dump(mode="json"))
+                self._send(party, telling.refusal(job_id, snapshot.run, self._party).model_dump(mode="json"))
 
     def apply(self, news: News, current: dict[str, Job], now: float) -> None:
         for (job_id, party), message in news.items():
             job = current.get(job_id)
-            if isinstance(message, Report) and (answer := protocol.disowning(job, party, message)):
+            if isinstance(message, Report) and (answer := telling.disowning(job, party, message)):
                 self._send(party, answer.model_dump(mode="json"))
             elif job and isinstance(message, Report):
-                current[job_id] = protocol.take_report(job, party, message, now)
+                current[job_id] = hearing.take_report(job, party, message, now)
             elif job and isinstance(message, Snapshot) and job.coordinator == party:
-                current[job_id] = protocol.take_snapshot(job, message, now)
+                current[job_id] = hearing.take_snapshot(job, message, now)
                 self._renewed[job_id] = time.monotonic()
 
     def unrenewed(self, current: Iterable[Job]) -> frozenset[str]:
@@ -112,19 +113,15 @@ class Exchange:
     def tell(self, current: Iterable[Job], reachable: frozenset[int], now: float) -> None:
         with self._lock:
             reconnected, self._reconnected = self._reconnected, set()
+        documents = cache(partial(jobs.documents, self._db))  # read once, for all the sites that are told of a job
         for party, job, message in self._outbox.due(current, reconnected, time.monotonic()):
             if party not in reachable:
                 continue
             if isinstance(message, Snapshot) and message.introduces:
                 remaining = max(0.0, job.status.deadline - (job.status.paused or now))
-                introduction = {"documents": self._documents_for(job, party), "remaining_seconds": remaining}
-                message = message.model_copy(update=introduction)
+                own = _documents_for(documents(job.id), job, party)
+                message = message.model_copy(update={"documents": own, "remaining_seconds": remaining})
             self._send(party, message.model_dump(mode="json"))
-
-    def _documents_for(self, job: Job, party: int) -> dict[str, Any]:
-        documents = jobs.documents(self._db, job.id)
-        own = {"plan": job.plan.for_party(party), "conf": conf_for_party(documents.conf, job.plan, party)}
-        return documents.model_copy(update=own).model_dump(mode="json")
 
     def _enrol(self, party: int, snapshot: Snapshot, ended: Job | None, now: float) -> Job | None:
         """Whatever is wrong with one peer's job must not stop the others, so it only ever leads to a refusal."""
@@ -136,7 +133,7 @@ class Exchange:
             plan = documents.plan
             if plan.initiator.party != party or self._party not in plan.parties:
                 raise ValueError("that party is not its initiator, or this site is not in it")
-            job = protocol.introduce(ended, plan, snapshot, self._party, now)
+            job = hearing.introduce(ended, plan, snapshot, self._party, now)
             with self._db.writing():
                 if ended:
                     job = enrol_again(self._db, self._home, self._settings, ended, job, documents, self._modules)
@@ -150,3 +147,8 @@ class Exchange:
             return None
         job_folders.write_if_possible(self._db, self._home, job, documents)
         return job
+
+
+def _documents_for(documents: Documents, job: Job, party: int) -> dict[str, Any]:
+    own = {"plan": job.plan.for_party(party), "conf": conf_for_party(documents.conf, job.plan, party)}
+    return documents.model_copy(update=own).model_dump(mode="json")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from fedflow.scheduler import protocol
+from fedflow.scheduler import telling
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.spec.job import Job
 
@@ -32,7 +32,7 @@ class Outbox:
         for job in jobs:
             known = contents.get(job.id)
             self._contents[job.id] = (
-                known if known and known[0] == job.version else (job.version, protocol.outgoing(job))
+                known if known and known[0] == job.version else (job.version, telling.outgoing(job))
             )
             for party, content in self._contents[job.id][1].items():
                 sent = earlier.get((job.id, party))

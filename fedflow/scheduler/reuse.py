@@ -54,6 +54,13 @@ def fingerprint(db: Database, modules: Mapping[str, Module], job: Job, component
     return hashlib.sha256(json.dumps([*whole, *sorted(job.dropped)], sort_keys=True).encode()).hexdigest()
 
 
+def of_attempt(db: Database, modules: Mapping[str, Module], job: Job, component: Component, number: int) -> str:
+    """The members here share it, so the first to end has it, unless a drop or a peer's new plan has changed it."""
+    alike = (a.fingerprint for a in job.attempts if a.fingerprint and a.key[::2] == (component.name, number))
+    known = next(alike, None) if job.coordinating and not job.dropped else None
+    return known or fingerprint(db, modules, job, component)
+
+
 def choose(db: Database, modules: Mapping[str, Module], current: Iterable[Job]) -> list[Job]:
     """At the coordinator: find an origin for each component that is next, or wait for a job that is making one."""
     result = {job.id: job for job in current}
@@ -81,7 +88,7 @@ def offer(db: Database, modules: Mapping[str, Module], before: Job, job: Job) ->
         step = job.status.steps[component.name]
         succeeded = step.state is State.SUCCESS and before.status.steps[component.name].state is not State.SUCCESS
         if succeeded and _is_worth_reusing(component):
-            reusable.put(db, fingerprint(db, modules, job, component), Origin(job.id, step.attempt))
+            reusable.put(db, of_attempt(db, modules, job, component, step.attempt), Origin(job.id, step.attempt))
 
 
 def take_over(

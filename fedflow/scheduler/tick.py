@@ -22,7 +22,7 @@ from fedflow.scheduler.waiting import Waiting
 from fedflow.spec.causes import TaskError, is_disk_full
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import APPROVAL, HELD, Attempt, Exit, Job, Traffic
+from fedflow.spec.job import HELD, Attempt, Exit, Job, Traffic
 from fedflow.spec.module import Module
 from fedflow.spec.states import State
 from fedflow.store import job_folders, jobs, lease, queue, scraps
@@ -127,7 +127,8 @@ class Scheduler:
                 if exit.code:
                     scraps.discard_outputs(self.home, key)
                 elif (component := job.plan.component(attempt.component)) and not _outlived_its_run(job, attempt):
-                    exit = replace(exit, fingerprint=reuse.fingerprint(self.db, self.modules, job, component))
+                    mark = reuse.of_attempt(self.db, self.modules, job, component, attempt.number)
+                    exit = replace(exit, fingerprint=mark)
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
                 job = attempts.record_wait(job, attempt, self._long_wait(key), self.executor.pending(key) is not None)
@@ -140,13 +141,14 @@ class Scheduler:
             return None
 
     def _store(self, before: dict[str, Job], after: list[Job], now: float) -> list[Job]:
-        if all(job == before[job.id] for job in after):
+        changed = {job.id for job in after if job is not before[job.id] and job != before[job.id]}
+        if not changed:
             return after
         with self.db.writing():
             lease.renew(self.db, self.epoch)  # ticks that follow each other at once could starve the renewal
-            saved = [job if job == before[job.id] else self._save(before[job.id], job, now) for job in after]
+            saved = [self._save(before[job.id], job, now) if job.id in changed else job for job in after]
         for job in saved:
-            if job.version != before[job.id].version:
+            if job.id in changed:
                 self.tally.stored(before[job.id], job, now)
         return saved
 
@@ -180,8 +182,6 @@ class Scheduler:
 
     def _launch(self, job: Job, key: AttemptKey, attempt: Attempt) -> None:
         try:
-            if APPROVAL in job.status.gates:  # a rerun can inherit slots, and a coordinator can order what it likes
-                raise TaskError("refused", "the coordinator ordered it while the job waits for approval")
             if job.dropped and (component := job.plan.component(attempt.component)):
                 policy.check_remaining(self.settings, self.modules[component.module], job, component)
             documents = jobs.documents(self.db, job.id)

@@ -5,10 +5,20 @@ from dataclasses import replace
 
 import pytest
 
-from fedflow.scheduler import protocol
+from fedflow.scheduler import hearing, protocol, telling
 from fedflow.scheduler.decide import World, decide
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import PRIORITY_SECONDS, Reservation, Step, Traffic, halt, new_job, with_status, with_step
+from fedflow.spec.job import (
+    APPROVAL,
+    PRIORITY_SECONDS,
+    Reservation,
+    Step,
+    Traffic,
+    halt,
+    new_job,
+    with_status,
+    with_step,
+)
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component, Part, Plan
 from fedflow.spec.states import State
@@ -85,7 +95,7 @@ def test_an_ordered_attempt_starts_only_if_the_site_holds_its_slots(job, state):
 
 def test_a_paused_queue_bars_a_job_that_holds_slots_and_has_not_started():
     [job] = decide([holding(1, 10)], World(NOW, slots=1, admits_until=-math.inf))
-    report = protocol.outgoing(job)[1]
+    report = telling.outgoing(job)[1]
     assert (report.barred, report.ready) == (True, False)
 
 
@@ -93,9 +103,9 @@ def test_a_paused_queue_bars_a_resumed_job_whose_suspension_it_missed():
     job = with_status(job_of(1, 10), state=State.RUNNING, started=NOW)
     steps = {"train": protocol.Order(attempt=1, state=State.WAITING)}
     resumed = protocol.Snapshot(job_id=job.id, asked=True, started=True, state="waiting", steps=steps)
-    job = protocol.take_snapshot(job, resumed, NOW)
+    job = hearing.take_snapshot(job, resumed, NOW)
     assert holders(decide([job], World(NOW, slots=1, admits_until=-math.inf))) == []
-    assert protocol.take_snapshot(job, resumed, NOW).status.state is State.WAITING
+    assert hearing.take_snapshot(job, resumed, NOW).status.state is State.WAITING
 
 
 @pytest.mark.parametrize(("other", "held"), [(State.WAITING, [10]), (State.SUCCESS, [])])
@@ -118,12 +128,19 @@ def test_a_stranded_job_gives_way_only_to_one_whose_coordinator_is_heard(quiet, 
 
 def test_force_that_is_added_after_a_stop_was_confirmed_reaches_the_coordinator():
     job = with_status(halt(holding(1, 10), State.CANCELED, Cause("stopped", HERE)), confirmed=True)
-    assert protocol.outgoing(job)[1].ending is None
-    assert protocol.outgoing(halt(job, State.CANCELED, None, force=True))[1].ending.force
+    assert telling.outgoing(job)[1].ending is None
+    assert telling.outgoing(halt(job, State.CANCELED, None, force=True))[1].ending.force
 
 
 def test_a_site_that_removed_a_job_and_was_told_it_again_can_close_it():
     job = halt(new_job(f"{10:020d}", job_of(1, 10).plan, 1, NOW, 1000), State.CANCELED, None)
     for report in [{"stamp": (1, 5)}, {"stamp": (1, 1), "closed": True}]:
-        job = protocol.take_report(job, HERE, protocol.Report(job_id=job.id, **report), NOW)
+        job = hearing.take_report(job, HERE, protocol.Report(job_id=job.id, **report), NOW)
     assert job.status.followers[HERE].closed
+
+
+def test_an_order_starts_nothing_while_the_job_waits_for_this_sites_approval():
+    ordered = with_step(holding(1, 10), "train", Step(state=State.RUNNING))
+    [allowed], [gated] = (decide([with_status(ordered, gates=g)], World(NOW, 1)) for g in (frozenset(), {APPROVAL}))
+    assert [attempt.state for attempt in allowed.attempts] == [State.RUNNING]
+    assert [(attempt.state, attempt.cause.code) for attempt in gated.attempts] == [(State.FAILED, "refused")]

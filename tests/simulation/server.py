@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedflow.home import AttemptKey, Home
-from fedflow.scheduler import attempts, gates, prerequisites, protocol, reuse
+from fedflow.scheduler import attempts, gates, hearing, prerequisites, reuse, telling
 from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import RENEWAL_SECONDS
 from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
@@ -91,21 +91,21 @@ class Server:
                 continue
             order = self._world.orders[job_id][snapshot.run]
             if not snapshot.introduces or order.refused_by == party:
-                self._world.network.send(party, sender, protocol.refusal(job_id, snapshot.run, party))
+                self._world.network.send(party, sender, telling.refusal(job_id, snapshot.run, party))
                 continue
             plan = order.plan.for_party(party)
-            job = checked(self._machine, protocol.introduce(ended, plan, snapshot, party, now))
+            job = checked(self._machine, hearing.introduce(ended, plan, snapshot, party, now))
             known[job_id] = self._store.save(ended, job) if ended else self._store.insert(job)
 
     def _apply(self, news, current, now):
         for (job_id, sender), message in news.items():
             if (job := current.get(job_id)) and message.run < job.status.run:
-                kind = "refusal" if message == protocol.refusal(job_id, message.run, sender) else message.op
+                kind = "refusal" if message == telling.refusal(job_id, message.run, sender) else message.op
                 self._world.note("fault", f"{kind}_of_an_earlier_run", job_id)
             if job and isinstance(message, Report):
-                current[job_id] = protocol.take_report(job, sender, message, now)
+                current[job_id] = hearing.take_report(job, sender, message, now)
             elif job:
-                current[job_id] = job = protocol.take_snapshot(job, message, now)
+                current[job_id] = job = hearing.take_snapshot(job, message, now)
                 self._renewed[job_id] = self._world.clock
                 if (job.status.run, job.status.heard) == (message.run, message.stamp):
                     self._machine.told_states[job_id] = message.state
@@ -130,7 +130,8 @@ class Server:
             if exit := self._unlaunched.get(key) or self._machine.poll(key):
                 if not exit.code:
                     component = job.plan.component(attempt.component)
-                    exit = replace(exit, fingerprint=reuse.fingerprint(self._store, MODULES, job, component))
+                    mark = reuse.of_attempt(self._store, MODULES, job, component, attempt.number)
+                    exit = replace(exit, fingerprint=mark)
                 self._machine.exits[key] = exit
                 job = attempts.record_exit(job, attempt, exit, now)
             else:
