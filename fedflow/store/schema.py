@@ -57,7 +57,7 @@ class JobRow(Row):
     deadline = pw.DoubleField()
     duration = pw.DoubleField(null=True)
     place = pw.DoubleField(null=True)  # in its lane
-    awaits = pw.CharField(25, null=True)  # the job that it follows, until that has ended
+    awaits = pw.CharField(25, null=True)  # the job that it follows; then `jobs.ENDED`, until it is released
     trained_by = pw.CharField(25, null=True)
     name = pw.CharField(100, null=True)
     pinned = pw.BooleanField(null=True)
@@ -73,6 +73,7 @@ class JobRow(Row):
             (("state", "id"), False),
             (("duration", "id"), False),
             (("has_model", "id"), False),
+            (("id", "job_type", "coordinator"), False),
         )
 
 

@@ -7,7 +7,7 @@ import pytest
 from fedflow.components import catalog
 from fedflow.spec.errors import Conflict
 from fedflow.spec.ids import next_job_id
-from fedflow.spec.job import Documents, new_job, with_status
+from fedflow.spec.job import AFTER, Documents, new_job, with_status
 from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.spec.planning import plan_job
 from fedflow.spec.states import State
@@ -149,3 +149,14 @@ def test_history_is_filtered_sorted_and_paged_alike_on_each_engine(db):
     assert page(sort="state", descending=False) == ([slow.id, quick.id, waiting.id], 3)
     assert page(1, 1, states=[State.CANCELED]) == ([slow.id], 2)
     assert page(5, initiator=1, job_type="train") == ([], 3)
+
+
+def test_a_job_is_due_once_the_one_it_follows_has_ended_however_often_it_is_saved(db):
+    earlier, job = add(db), add(db)
+    following = replace(job, plan=job.plan.model_copy(update={"after": earlier.id}))
+    following = jobs.save(db, job, with_status(following, gates=frozenset([AFTER]), phase="aside"), 1000)
+    assert queue.with_ended_prerequisite(db) == []
+    jobs.save(db, earlier, with_status(earlier, state=State.CANCELED), 1001)
+    assert queue.with_ended_prerequisite(db) == [job.id]
+    jobs.save(db, following, following, 1002)
+    assert queue.with_ended_prerequisite(db) == [job.id]
