@@ -20,6 +20,7 @@ from fedflow.services.operation import unpairing
 from fedflow.services.site import Site
 from fedflow.spec.errors import Unavailable
 from fedflow.store import ballast, lease, scraps
+from fedflow.store.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,11 @@ class Duty:
             self._problem = str(error)
 
 
-def every_duty() -> list[Duty]:
+def every_duty(settings: Settings) -> list[Duty]:
     return [
         Duty(schedules.fire_due, 1),
-        Duty(sweeps.advance, 0.25),
-        Duty(webhooks.deliver, 0.5),
+        Duty(sweeps.advance, 0.5),
+        *([Duty(webhooks.deliver, 0.5)] if settings.webhook_urls else []),
         Duty(expiry.watch, 5),
         Duty(unpairing.end_stranded, 5),
         Duty(erasure.finish_due, 2),

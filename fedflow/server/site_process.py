@@ -37,11 +37,12 @@ from fedflow.services.site import Site
 from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Conflict, Unavailable
 from fedflow.spec.health import Health, Load, name_digest
-from fedflow.store import ballast, lease
+from fedflow.store import ballast, lease, peers
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 STALL_SECONDS = 10.0
+_BEAT_SECONDS = 1.0
 
 
 def run(site: Site, pulse: Callable[[], None]) -> None:
@@ -89,16 +90,18 @@ class _SiteProcess:
         self._problem: str | None = "this site is starting"
         self._load: Load | None = None
         self._cards: dict[int, identity.Card] = {}
+        self._stored_cards: dict[int, str] = {}
 
     async def serve(self, pulse: Callable[[], None]) -> None:
         site = self._site
         self._loop = asyncio.get_running_loop()
         self._routed, stop = asyncio.Event(), asyncio.Event()
         duties = BackgroundScheduler(timezone="UTC", job_defaults={"coalesce": True, "misfire_grace_time": None})
-        duties.add_job(self._woken.set, Every(POLL_SECONDS))
-        duties.add_job(self._renew, Every(election.RENEW_SECONDS), next_run_time=datetime.now(UTC))
-        for duty in every_duty():
-            duties.add_job(duty.run, Every(duty.seconds), [site, self._epoch], next_run_time=datetime.now(UTC))
+        start = datetime.now(UTC)  # the same for all, so that an idle site wakes once for several
+        duties.add_job(self._woken.set, Every(POLL_SECONDS), next_run_time=start)
+        duties.add_job(self._renew, Every(election.RENEW_SECONDS), next_run_time=start)
+        for duty in every_duty(site.settings):
+            duties.add_job(duty.run, Every(duty.seconds), [site, self._epoch], next_run_time=start)
         duties.start()
         self._beat(duties, pulse)
         await asyncio.to_thread(self._executor.wait_until_ready)
@@ -161,7 +164,9 @@ class _SiteProcess:
         self._executor.revive()
         if not self._site.settings.standalone:
             rotation.settle(self._site.db, self._site.home)
-            self._cards = identity.pinned(self._site.db)
+            if (stored := peers.cards(self._site.db)) != self._stored_cards:  # reading a card checks its certificate
+                self._cards = {party: identity.Card.model_validate_json(text) for party, text in stored.items()}
+                self._stored_cards = stored
         self._refusals.end_jobs(time.time())
         return self._scheduler.tick()
 
@@ -175,7 +180,7 @@ class _SiteProcess:
         if not self._is_stalled():
             pulse()
         catch_up(duties, datetime.now(UTC))
-        self._loop.call_later(POLL_SECONDS, self._beat, duties, pulse)
+        self._loop.call_later(_BEAT_SECONDS, self._beat, duties, pulse)
 
     def _renew(self) -> None:
         try:

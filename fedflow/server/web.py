@@ -10,6 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from fedflow.api.replies import Replies
+from fedflow.server import stalls
 from fedflow.services.site import Site
 
 THREADS = 16
@@ -36,10 +37,11 @@ def run(site: Site, app: Flask, listener: socket.socket, in_worker: Callable[[],
     options = {
         "bind": [f"fd://{listener.detach()}"],
         "workers": site.settings.api_workers,
-        "worker_class": "gthread",
+        "worker_class": stalls.Worker,
         "threads": THREADS,
         "certfile": site.settings.tls_certificate,
         "keyfile": site.settings.tls_key,
+        "ssl_context": stalls.tls_context,
         "graceful_timeout": 3,
         "loglevel": "warning",
         "logger_class": _Logger,
@@ -65,6 +67,7 @@ def _prepare(_: Any, request: Any) -> None:
     """To WSGI, a header with an underscore can pass for one with a hyphen. FATE's client needs one such header."""
     request.headers = [(name, value) for name, value in request.headers if "_" not in name or name == "APP_KEY"]
     _close_after_large_body(request)
+    stalls.await_body(request)
 
 
 def _close_after_large_body(request: Any) -> None:

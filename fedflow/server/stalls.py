@@ -1,0 +1,60 @@
+"""Hang up on a client that falls silent in the middle of a request. gunicorn would give it a thread for ever."""
+
+import errno
+import socket
+import ssl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gunicorn.workers.gthread import ThreadWorker
+
+HEAD_SECONDS = 20.0  # in the TLS handshake and the headers
+BODY_SECONDS = 600.0  # an upload may be piped from a slow program
+
+
+class _Socket(socket.socket):
+    """gunicorn keeps making its sockets blocking, which clears a timeout, so each read sets its own."""
+
+    patience = HEAD_SECONDS
+
+    def recv(self, *arguments: Any) -> bytes:
+        with self._limited():
+            return super().recv(*arguments)
+
+    @contextmanager
+    def _limited(self) -> Iterator[None]:
+        if self.gettimeout() is not None:  # gunicorn has set one
+            yield
+            return
+        self.settimeout(self.patience)
+        try:
+            yield
+        except TimeoutError as error:
+            raise ConnectionResetError(errno.ECONNRESET, "the client fell silent") from error
+        finally:
+            self.settimeout(None)
+
+
+class _TlsSocket(_Socket, ssl.SSLSocket):  # type: ignore[misc]
+    def do_handshake(self, block: bool = False) -> None:
+        with self._limited():
+            super().do_handshake(block)
+
+
+class Worker(ThreadWorker):  # type: ignore[misc]
+    def enqueue_req(self, connection: Any) -> None:
+        if not isinstance(connection.sock, _Socket):
+            connection.sock = _Socket(fileno=connection.sock.detach())
+        connection.sock.patience = HEAD_SECONDS
+        super().enqueue_req(connection)
+
+
+def tls_context(_: Any, default: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+    context = default()
+    context.sslsocket_class = _TlsSocket
+    return context
+
+
+def await_body(request: Any) -> None:
+    request.unreader.sock.patience = BODY_SECONDS
