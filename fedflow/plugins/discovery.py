@@ -1,9 +1,11 @@
 """Find a site's plug-ins. One that cannot be used is left out and reported, and the rest still work."""
 
+import logging
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module, invalidate_caches
@@ -21,6 +23,8 @@ from fedflow.spec.ids import MODULE_NAME, MODULE_NAME_RULE
 from fedflow.spec.members import ROLES
 from fedflow.spec.module import Message, Module, Parameters
 
+log = logging.getLogger(__name__)
+SLOW_SECONDS = 10.0
 ENTRY_POINTS = "fedflow.modules"
 _IGNORED = re.compile(r"[_.]|test_|conftest\.py|pyproject\.toml")
 # Any other file may be a command's script, which importing would run.
@@ -51,7 +55,8 @@ def discover(folder: str | None) -> Installed:
     failures = []
     for plugin, load in (*_in_packages(), *(_in_folder(Path(folder)) if folder else ())):
         try:
-            with redirect_stdout(sys.stderr):  # standard output may be carrying JSON, or the fork server's word
+            # Standard output may be carrying JSON, or the fork server's word.
+            with redirect_stdout(sys.stderr), _named_if_slow(plugin):
                 found += [(plugin, module) for module in _declarations(load())]
         except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever a plug-in raises is its own fault
             failures.append(Failure(printable(plugin), printable(_explain(error, folder))[:500]))
@@ -65,6 +70,19 @@ def discover(folder: str | None) -> Installed:
         else:
             modules[module.name] = module
     return Installed(modules, tuple(failures))
+
+
+@contextmanager
+def _named_if_slow(plugin: str) -> Iterator[None]:
+    """An import cannot be given up safely, but whoever waits for it can be told why."""
+    message = "Still importing the plug-in %s after %g s. Move its slow work into its functions, or remove it"
+    timer = threading.Timer(SLOW_SECONDS, log.warning, [message, printable(plugin), SLOW_SECONDS])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()  # the caller may fork next
 
 
 def _in_packages() -> Iterator[_Source]:

@@ -1,10 +1,12 @@
 import sys
+import threading
 
 import pytest
 from pydantic import ValidationError
 
 from fedflow import module as surface
 from fedflow.components import catalog
+from fedflow.plugins import discovery
 from fedflow.plugins.discovery import discover
 
 COMMAND = 'name = "Step"\nsummary = "A step."\n'
@@ -114,3 +116,13 @@ def test_a_parameter_that_a_command_could_take_for_an_option_or_a_path_is_refuse
 
 def test_every_public_name_can_be_imported():
     assert all(getattr(surface, name) for name in surface.__all__)
+
+
+def test_a_plug_in_that_keeps_the_site_waiting_is_named(load, monkeypatch, caplog):
+    warned = threading.Event()
+    monkeypatch.setattr(discovery, "SLOW_SECONDS", 0)
+    monkeypatch.setattr(discovery.log, "filters", [lambda record: warned.set() or True])
+    monkeypatch.setattr(sys, "warned", warned, raising=False)
+    plugins, _ = load({"sluggish.py": "import sys\nassert sys.warned.wait(30)\n" + plugin("Sluggish")})
+    assert list(plugins) == ["Sluggish"]
+    assert "Still importing the plug-in sluggish.py" in caplog.text
