@@ -8,11 +8,12 @@ from fedflow.api import views
 from fedflow.services.callers import shown
 from fedflow.services.running import jobs, reasons, tasks
 from fedflow.services.site import Site
+from fedflow.spec.attempt import Attempt, Cost
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Remark
 from fedflow.spec.health import Health
 from fedflow.spec.ids import task_id
-from fedflow.spec.job import HELD, Attempt, Cost, Job
+from fedflow.spec.job import HELD, Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component
 from fedflow.spec.states import DONE, State

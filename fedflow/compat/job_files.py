@@ -19,9 +19,10 @@ from fedflow.services.disclosure import reads
 from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import dsl, predicting
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import Findings, show, whole_number
-from fedflow.spec.job import Attempt, Job
+from fedflow.spec.job import Job
 from fedflow.spec.limits import MAX_JSON_BYTES
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Part, Plan, Policy

@@ -19,8 +19,8 @@ from fedflow.services.disclosure import reads
 from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import model_file
+from fedflow.spec.attempt import Output
 from fedflow.spec.errors import NotFound
-from fedflow.spec.job import Output
 from fedflow.spec.members import Role
 from fedflow.store import jobs
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from fedflow.home import AttemptKey
 from fedflow.runtime.assignment import Assignment
-from fedflow.spec.job import Exit
+from fedflow.spec.attempt import Exit
 
 
 class Executor(Protocol):

@@ -25,7 +25,7 @@ from fedflow.executors import record, task
 from fedflow.executors.limits import Limits
 from fedflow.runtime.assignment import SCRATCH, Assignment
 from fedflow.runtime.line import Pass
-from fedflow.spec.job import Cost, Exit
+from fedflow.spec.attempt import Cost, Exit
 from fedflow.spec.module import Module
 
 log = logging.getLogger("fedflow.task")

@@ -9,7 +9,7 @@ import psutil
 
 from fedflow.executors.log_watch import LogWatch
 from fedflow.runtime.assignment import Assignment
-from fedflow.spec.job import Exit
+from fedflow.spec.attempt import Exit
 
 _LATE = 2.0  # the scheduler ends a late attempt first; the keeper does so when no server is there
 

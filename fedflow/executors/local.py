@@ -15,8 +15,8 @@ import psutil
 from fedflow.executors import environment, record, ticket
 from fedflow.home import AttemptKey, Home, publish
 from fedflow.runtime.assignment import SCRATCH, Assignment
+from fedflow.spec.attempt import Exit
 from fedflow.spec.errors import Unavailable
-from fedflow.spec.job import Exit
 
 log = logging.getLogger(__name__)
 _CLAIM_SECONDS = 30.0

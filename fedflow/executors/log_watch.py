@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from fedflow.spec.job import Exit
+from fedflow.spec.attempt import Exit
 
 _LONGEST_LINE = 10_000  # bytes; a longer one is searched in pieces
 _PATIENCE = 1.0  # processor seconds for one line: a pattern can take time that doubles with each character

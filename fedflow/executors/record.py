@@ -17,7 +17,7 @@ from typing import IO
 import psutil
 from pydantic import TypeAdapter
 
-from fedflow.spec.job import Exit
+from fedflow.spec.attempt import Exit
 
 NAME = "process.jsonl"
 EXIT = TypeAdapter(Exit)

@@ -14,8 +14,8 @@ from fedflow.federation.worker_port import WorkerPort
 from fedflow.home import AttemptKey, Home, publish
 from fedflow.runtime.assignment import SCRATCH, Assignment
 from fedflow.runtime.line import Pass
+from fedflow.spec.attempt import Exit
 from fedflow.spec.causes import printable
-from fedflow.spec.job import Exit
 from fedflow.store.settings import Settings
 
 OUTPUT = "worker.out"

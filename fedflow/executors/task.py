@@ -9,8 +9,8 @@ from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.attempt import AttemptContext, Suspended
 from fedflow.runtime.context import load_function
 from fedflow.runtime.line import Pass
+from fedflow.spec.attempt import Cost, Exit
 from fedflow.spec.causes import SENTENCES, TaskError, is_disk_full
-from fedflow.spec.job import Cost, Exit
 from fedflow.spec.module import Module
 
 log = logging.getLogger("fedflow.task")

@@ -22,7 +22,7 @@ from fedflow.runtime.kept import Kept
 from fedflow.runtime.line import Line, Pass
 from fedflow.runtime.table import Scan, Table, write_batches
 from fedflow.runtime.workers import map_in_forks
-from fedflow.spec.job import Output, Score, Traffic
+from fedflow.spec.attempt import Output, Score, Traffic
 from fedflow.spec.members import Member
 from fedflow.spec.model_file import NPZ
 from fedflow.spec.module import Module

@@ -3,8 +3,9 @@
 from fedflow.home import AttemptKey, Home
 from fedflow.runtime.assignment import Assignment
 from fedflow.runtime.kept import Kept
+from fedflow.spec.attempt import Attempt, Output
 from fedflow.spec.causes import TaskError
-from fedflow.spec.job import Attempt, Job, Output
+from fedflow.spec.job import Job
 from fedflow.spec.members import Member
 from fedflow.spec.plan import MODEL_LOADER, Plan, Source
 from fedflow.spec.states import DONE

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from fedflow.spec.attempt import Attempt, Exit, Traffic
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import APPROVAL, Attempt, Exit, Job, Traffic
+from fedflow.spec.job import APPROVAL, Job
 from fedflow.spec.states import State
 
 

@@ -6,8 +6,8 @@ that its sender had not sent when it began its own wait, or ended, then none of 
 
 from collections.abc import Sequence
 
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt
 
 
 def find(attempts: Sequence[Attempt]) -> Cause | None:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from fedflow.scheduler import rerun, steps
 from fedflow.scheduler.protocol import Notice, Order, Progress, Report, Snapshot
+from fedflow.spec.attempt import Attempt, Cost, Traffic
 from fedflow.spec.causes import Cause, printable
-from fedflow.spec.job import Attempt, Cost, Job, Origin, Outcome, Step, Traffic, halt, new_job, with_status
+from fedflow.spec.job import Job, Origin, Outcome, Step, halt, new_job, with_status
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Plan
 from fedflow.spec.states import State, is_legal

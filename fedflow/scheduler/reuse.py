@@ -17,7 +17,8 @@ from fedflow.logs import line
 from fedflow.scheduler import steps
 from fedflow.scheduler.admission import is_admitted
 from fedflow.scheduler.assign import allowed_columns, find_output, kept_by
-from fedflow.spec.job import Attempt, Exit, Job, Origin, Output, with_step
+from fedflow.spec.attempt import Attempt, Exit, Output
+from fedflow.spec.job import Job, Origin, with_step
 from fedflow.spec.members import Member
 from fedflow.spec.module import Module
 from fedflow.spec.plan import Component, Source

@@ -6,8 +6,9 @@ from typing import Any
 from fedflow.scheduler import deadlock, dropouts
 from fedflow.scheduler.admission import is_admitted
 from fedflow.spec import conditions
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Job, Step, halt, with_status, with_step
+from fedflow.spec.job import Job, Step, halt, with_status, with_step
 from fedflow.spec.plan import Component
 from fedflow.spec.states import DONE, State
 

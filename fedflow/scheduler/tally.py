@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from fedflow.logs import about
 from fedflow.spec.activity import Activity, Spread
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.causes import Cause
 from fedflow.spec.ids import task_id
-from fedflow.spec.job import Attempt, Job
+from fedflow.spec.job import Job
 from fedflow.spec.states import State
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,9 @@
 """Compose the snapshots and reports that this site sends about a job."""
 
 from fedflow.scheduler.protocol import OPEN_STATES, Ending, Notice, Order, Progress, Report, Snapshot
+from fedflow.spec.attempt import Attempt, Cost
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Cost, Job, Outcome, Step
+from fedflow.spec.job import Job, Outcome, Step
 from fedflow.spec.states import State
 
 

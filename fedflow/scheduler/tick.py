@@ -19,10 +19,11 @@ from fedflow.scheduler.decide import World, decide
 from fedflow.scheduler.exchange import Exchange
 from fedflow.scheduler.tally import Tally
 from fedflow.scheduler.waiting import Waiting
+from fedflow.spec.attempt import Attempt, Exit, Traffic
 from fedflow.spec.causes import TaskError, is_disk_full
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Load
-from fedflow.spec.job import HELD, Attempt, Exit, Job, Traffic
+from fedflow.spec.job import HELD, Job
 from fedflow.spec.module import Module
 from fedflow.spec.states import State
 from fedflow.store import job_folders, jobs, lease, queue, scraps

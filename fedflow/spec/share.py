@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from fedflow.spec import limits
+from fedflow.spec.attempt import Score
 from fedflow.spec.ids import table_name_problem
-from fedflow.spec.job import Documents, Score
+from fedflow.spec.job import Documents
 from fedflow.spec.members import Member
 from fedflow.spec.plan import JobId, Json, Name, Record
 from fedflow.spec.states import State

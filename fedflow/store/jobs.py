@@ -11,9 +11,10 @@ from typing import Any
 from peewee import chunked
 from pydantic import TypeAdapter
 
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.errors import Conflict, NotFound
 from fedflow.spec.ids import SUFFIXES, next_job_id
-from fedflow.spec.job import AFTER, Attempt, Documents, Job, Status
+from fedflow.spec.job import AFTER, Documents, Job, Status
 from fedflow.spec.plan import Plan
 from fedflow.spec.states import State, is_legal
 from fedflow.store.database import Database

@@ -10,8 +10,9 @@ import pytest
 from fedflow.compat import records
 from fedflow.home import AttemptKey, publish
 from fedflow.scheduler.enrol import enrol
+from fedflow.spec.attempt import Output
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Documents, Output, new_job
+from fedflow.spec.job import Documents, new_job
 from fedflow.spec.members import Member
 from fedflow.spec.results import Curve, Point, Scores
 from fedflow.spec.states import State

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from fedflow.spec.job import Output
+from fedflow.spec.attempt import Output
 from fedflow.spec.states import State
 
 

@@ -10,8 +10,9 @@ import pytest
 from fedflow.services.automation import sweeps
 from fedflow.services.callers import rates
 from fedflow.services.callers.throttle import FREE_FAILURES
+from fedflow.spec.attempt import Output
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Outcome, Output, with_status
+from fedflow.spec.job import Outcome, with_status
 from fedflow.spec.results import Curve, Grid, Point, Scores
 from fedflow.spec.states import State
 from fedflow.store import lease

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from fedflow.services.automation import sweeps
-from fedflow.spec.job import Score, with_status
+from fedflow.spec.attempt import Score
+from fedflow.spec.job import with_status
 from fedflow.spec.states import State
 from fedflow.spec.sweep_space import Axis, grid_point, random_point
 from fedflow.store import jobs, lease

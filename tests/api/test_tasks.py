@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from fedflow.spec.job import Cost, Output
+from fedflow.spec.attempt import Cost, Output
 from fedflow.spec.results import Point, Scores
 from fedflow.spec.states import State
 

@@ -16,8 +16,8 @@ from fedflow.server import election
 from fedflow.services.operation import answers
 from fedflow.services.running import control, jobs
 from fedflow.spec import frames
+from fedflow.spec.attempt import Exit
 from fedflow.spec.errors import FedflowError
-from fedflow.spec.job import Exit
 from fedflow.store import events, lifecycle
 from fedflow.store import jobs as stored
 from fedflow.store.schema import JobRow

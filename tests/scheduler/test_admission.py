@@ -7,18 +7,9 @@ import pytest
 
 from fedflow.scheduler import hearing, protocol, telling
 from fedflow.scheduler.decide import World, decide
+from fedflow.spec.attempt import Traffic
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import (
-    APPROVAL,
-    PRIORITY_SECONDS,
-    Reservation,
-    Step,
-    Traffic,
-    halt,
-    new_job,
-    with_status,
-    with_step,
-)
+from fedflow.spec.job import APPROVAL, PRIORITY_SECONDS, Reservation, Step, halt, new_job, with_status, with_step
 from fedflow.spec.members import Member
 from fedflow.spec.plan import Component, Part, Plan
 from fedflow.spec.states import State

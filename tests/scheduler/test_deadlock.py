@@ -1,6 +1,6 @@
 from fedflow.scheduler import deadlock
+from fedflow.spec.attempt import Attempt, Traffic
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import Attempt, Traffic
 from fedflow.spec.members import Member
 from fedflow.spec.states import State
 

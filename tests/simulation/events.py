@@ -2,7 +2,7 @@
 
 import math
 
-from fedflow.spec.job import Exit
+from fedflow.spec.attempt import Exit
 from tests.simulation.network import Cut
 
 NEVER_SENT = 99

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from fedflow.federation.letters import Letter
-from fedflow.spec.job import Exit, Output, Score, Traffic
+from fedflow.spec.attempt import Exit, Output, Score, Traffic
 from fedflow.store.queue import Controls
 from tests.simulation.store import Store
 from tests.simulation.workload import SCORE

@@ -10,8 +10,9 @@ from fedflow.scheduler.exchange import RENEWAL_SECONDS
 from fedflow.scheduler.outbox import RESEND_SECONDS, Outbox
 from fedflow.scheduler.protocol import Report, Snapshot
 from fedflow.scheduler.tick import _route
+from fedflow.spec.attempt import Exit
 from fedflow.spec.causes import Cause
-from fedflow.spec.job import AFTER, HELD, TABLES, Exit, halt
+from fedflow.spec.job import AFTER, HELD, TABLES, halt
 from fedflow.spec.states import State
 from tests.simulation import invariants
 

@@ -10,7 +10,8 @@ from fedflow.scheduler.assign import find_output
 from fedflow.services.running import tasks
 from fedflow.services.site import Site
 from fedflow.spec import graph
-from fedflow.spec.job import Job, Output
+from fedflow.spec.attempt import Output
+from fedflow.spec.job import Job
 from fedflow.spec.plan import Source
 from fedflow.store import jobs, lifecycle, tables
 

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from fedflow.home import Home, link, publish, sync_folder
 from fedflow.scheduler import attempts
+from fedflow.spec.attempt import Exit
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import Conflict
 from fedflow.spec.ids import JOB_ID
-from fedflow.spec.job import Exit, Job, halt, with_status
+from fedflow.spec.job import Job, halt, with_status
 from fedflow.spec.states import State
 from fedflow.store import audit, jobs, lease, migrate, mysql, queue, settings, snapshot
 from fedflow.store.backup_contents import Contents

@@ -12,10 +12,11 @@ from pydantic import TypeAdapter
 from fedflow.home import AttemptKey
 from fedflow.services.site import Site
 from fedflow.spec import validation
+from fedflow.spec.attempt import Attempt, Output
 from fedflow.spec.causes import Cause
 from fedflow.spec.errors import NotFound
 from fedflow.spec.findings import show, unknown
-from fedflow.spec.job import Attempt, Job, Output
+from fedflow.spec.job import Job
 from fedflow.spec.members import Member, Role
 from fedflow.spec.module import JobOutput, Parameters, TableName
 from fedflow.spec.plan import Component, Json

@@ -7,9 +7,10 @@ from pathlib import Path
 from fedflow.services.running import references, tasks
 from fedflow.services.site import Site
 from fedflow.spec import model_file
+from fedflow.spec.attempt import Attempt
 from fedflow.spec.errors import Invalid, NotFound
 from fedflow.spec.findings import show
-from fedflow.spec.job import Attempt, Job
+from fedflow.spec.job import Job
 from fedflow.spec.members import Member
 from fedflow.spec.results import Grid
 from fedflow.spec.states import State

@@ -17,8 +17,9 @@ from fedflow.services.site import Site
 from fedflow.services.trained import model_archive, model_shares
 from fedflow.services.trained.model_archive import JOB, damaged
 from fedflow.spec import model_file, predicting
+from fedflow.spec.attempt import Attempt, Output
 from fedflow.spec.errors import Conflict, Invalid
-from fedflow.spec.job import Attempt, Follower, Job, Outcome, Output, Status, Step
+from fedflow.spec.job import Follower, Job, Outcome, Status, Step
 from fedflow.spec.module import TableName
 from fedflow.spec.share import DrawnOn, Share, SharedDeployment, SharedTask, Training
 from fedflow.spec.states import State

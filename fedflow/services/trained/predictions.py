@@ -15,9 +15,10 @@ from fedflow.services.running import jobs
 from fedflow.services.site import Site
 from fedflow.services.trained import models
 from fedflow.spec import graph, predicting
+from fedflow.spec.attempt import Output
 from fedflow.spec.errors import Conflict, Invalid, NotFound
 from fedflow.spec.findings import show
-from fedflow.spec.job import Job, Output
+from fedflow.spec.job import Job
 from fedflow.spec.module import TableName
 from fedflow.spec.plan import Source
 from fedflow.spec.scoring import Scoring, read_scoring, scoring_conf
