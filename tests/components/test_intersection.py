@@ -71,7 +71,7 @@ def test_ids_match_only_when_written_the_same_way():
 
 @pytest.mark.parametrize("size", [31, 32, 33])
 def test_ids_cross_in_batches_on_several_cores(monkeypatch, size):
-    monkeypatch.setattr(exchange, "_BATCH", 16)
+    monkeypatch.setattr(exchange, "_BATCH", 8)
     monkeypatch.setattr(exchange, "_PIECE", 5)
     run = intersect(people(0, size), people(3, 70), cores=2)
     assert run.produced[GUEST].tables == run.produced[HOST].tables == {0: table(sorted(people(3, size)))}

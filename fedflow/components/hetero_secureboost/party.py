@@ -1,6 +1,6 @@
 """What the guest and the hosts do alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from fedflow.components.boosting.tree import Rows
 from fedflow.components.hetero_secureboost.parameters import SecureBoostParameters
 from fedflow.components.hetero_secureboost.routing import Values
 from fedflow.components.training.learner import Learner
+from fedflow.components.training.matrix import Floats
 from fedflow.components.vertical.alignment import check_alignment
 from fedflow.runtime.table import Table
 from fedflow.spec.causes import TaskError
@@ -47,9 +48,12 @@ class Party(Learner[SecureBoostParameters]):
 
     def binned(self, table: Table) -> BinnedColumns:
         """Reads each column twice, rather than hold a copy of them all."""
-        names, read = table.features, partial(read_column, table, **self.parameters.missing)
-        points = [quantile_splits(read(name), self.parameters.bin_num) for name in names]
-        return BinnedColumns.of(names, map(read, names), points, len(table))
+
+        def columns() -> Iterator[Floats]:
+            return (read_column(table, name, **self.parameters.missing) for name in table.features)
+
+        points = [quantile_splits(column, self.parameters.bin_num) for column in columns()]
+        return BinnedColumns.of(table.features, columns(), points, len(table))
 
     def usable(self, columns: BinnedColumns, round_: int, outputs: slice) -> Rows:
         """The columns that one tree may use."""
