@@ -6,6 +6,7 @@ import json
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -73,7 +74,8 @@ def page(title: str, *blocks: str) -> str:
 def cli_page() -> str:
     context = click.Context(root, info_name="fedflow")
     errors: dict[int, list[str]] = {}
-    for kind in FedflowError.__subclasses__():
+    import_module("fedflow.server.app")  # which brings every kind of error
+    for kind in sorted(FedflowError.__subclasses__(), key=lambda kind: kind.status):
         errors.setdefault(kind.exit_code, []).append(f"`{kind.code}`")
     exits = {code: f"Error codes: {', '.join(names)}." for code, names in errors.items()} | {
         0: "Success.",

@@ -40,19 +40,36 @@ class Rerun(Arguments):
     )
 
 
+class Stopped(views.View):
+    job: views.Job
+    stopped: bool = Field(description="False if the job's end was already decided.")
+    message: str
+
+
+class Outcome(views.View):
+    job_id: str
+    done: bool
+    message: str
+
+
+class Outcomes(views.View):
+    items: list[Outcome]
+    unknown: dict[str, str] = Field(description="Each name that fits no one job, and why.")
+
+
 @route("POST", "jobs/<job_id>/stop", needs="submitter")
-def stop_job(site: Site, job_id: str, body: Force) -> views.Stopped:
+def stop_job(site: Site, job_id: str, body: Force) -> Stopped:
     """Stop a job on every party.
 
     A job that has ended keeps its state.
     """
     job, stopped = control.stop(site, job_id, force=body.force)
     message = control.describe_stop(job, stopped)
-    return views.Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=message)
+    return Stopped(job=presenting.job_detail(site, job), stopped=stopped, message=message)
 
 
 @route("POST", "jobs/stop", needs="submitter")
-def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
+def stop_jobs(site: Site, body: StopChoice) -> Outcomes:
     """Stop several jobs.
 
     A name that fits no job is reported, and the rest are stopped. `sweep` alone ends the sweep too.
@@ -63,10 +80,10 @@ def stop_jobs(site: Site, body: StopChoice) -> views.Outcomes:
     selection = body.select(site)
     rest = control.stop_all(site, list(set(selection.ids) - {job.id for job, _ in trials}), force=body.force)
     items = [
-        views.Outcome(job_id=job.id, done=stopped, message=control.describe_stop(job, stopped))
+        Outcome(job_id=job.id, done=stopped, message=control.describe_stop(job, stopped))
         for job, stopped in sorted([*trials, *rest], key=lambda pair: pair[0].id)
     ]
-    return views.Outcomes(items=items, unknown=selection.unknown)
+    return Outcomes(items=items, unknown=selection.unknown)
 
 
 @route("POST", "jobs/<job_id>/suspend", needs="submitter")

@@ -19,6 +19,7 @@ from fedflow.api import (
     ledger,
     lifecycle,
     models,
+    modules,
     monitoring,
     openapi,
     predictions,
@@ -48,9 +49,9 @@ def get_openapi(_: Site) -> Json:
 
 
 _GROUPS = (
-    *(site, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks, models, checkpoints),
-    *(predictions, sweeps, schedules, events, tables, sources, erasure, grants, approvals, ledger, audit),
-    *(examples, monitoring),
+    *(site, modules, doctor, session, tokens, jobs, preview, control, lifecycle, queue, tasks),
+    *(models, checkpoints, predictions, sweeps, schedules, events, tables, sources, erasure),
+    *(grants, approvals, ledger, audit, examples, monitoring),
 )
 ROUTES: tuple[Route, ...] = (
     get_openapi,

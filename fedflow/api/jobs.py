@@ -12,6 +12,7 @@ from fedflow.services.running import jobs
 from fedflow.services.site import Site
 from fedflow.spec.errors import Invalid
 from fedflow.spec.members import MAX_PARTY_ID
+from fedflow.spec.plan import Json
 from fedflow.spec.states import State
 from fedflow.store import history, labels
 from fedflow.store import jobs as stored
@@ -54,6 +55,11 @@ class NewLabels(Arguments):
     tags: tuple[Label, ...] = Field((), max_length=jobs.MAX_TAGS)
     note: str = Field("", max_length=2000, pattern=r"^[^\x00]*$")
     pinned: bool = Field(False, description="Retention and removal leave a pinned job alone.")
+
+
+class JobConf(views.View):
+    conf: Json
+    dsl: Json
 
 
 @route("POST", "jobs", statuses=(201, 200), needs="submitter")
@@ -111,10 +117,10 @@ def label_job(site: Site, job_id: str, body: NewLabels) -> views.Job:
 
 
 @route("GET", "jobs/<job_id>/conf", needs="viewer")
-def get_job_conf(site: Site, job_id: str) -> views.JobConf:
+def get_job_conf(site: Site, job_id: str) -> JobConf:
     """Show a job's conf and DSL.
 
     Only the coordinator has other parties' parameters.
     """
     documents = stored.documents(site.db, job_id)
-    return views.JobConf(conf=documents.conf, dsl=documents.dsl)
+    return JobConf(conf=documents.conf, dsl=documents.dsl)

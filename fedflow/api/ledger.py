@@ -92,4 +92,4 @@ def _entry(entry: Entry) -> LedgerEntry:
 
 
 def _member(member: Member | None) -> views.Member | None:
-    return None if member is None else views.Member(role=member.role, party_id=member.party)
+    return None if member is None else presenting.member_view(member)

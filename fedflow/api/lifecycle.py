@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fedflow import __version__
 from fedflow.api import presenting, views
-from fedflow.api.control import Choice
+from fedflow.api.control import Choice, Outcome, Outcomes
 from fedflow.api.routing import route
 from fedflow.services.disclosure import reports
 from fedflow.services.lifecycle import removal, retention, retention_choice
@@ -79,7 +79,7 @@ class Report(views.View):
 
 
 @route("POST", "jobs/remove", needs="admin")
-def remove_jobs(site: Site, body: Choice) -> views.Outcomes:
+def remove_jobs(site: Site, body: Choice) -> Outcomes:
     """Remove jobs and their files from this site.
 
     A job that has not started is stopped first. One that runs, is pinned or is needed is refused with the reason, and
@@ -87,10 +87,10 @@ def remove_jobs(site: Site, body: Choice) -> views.Outcomes:
     """
     selection = body.select(site)
     items = [
-        views.Outcome(job_id=verdict.job_id, done=verdict.removed, message=verdict.message)
+        Outcome(job_id=verdict.job_id, done=verdict.removed, message=verdict.message)
         for verdict in removal.remove(site, selection.ids)
     ]
-    return views.Outcomes(items=items, unknown=selection.unknown)
+    return Outcomes(items=items, unknown=selection.unknown)
 
 
 @route("POST", "retention", needs="admin")

@@ -1,5 +1,6 @@
 """Routes for trained models: their versions, archives, weights and tags."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from fedflow.services.site import Site
 from fedflow.services.trained import model_shares, model_transfer, models
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid, NotFound
+from fedflow.spec.plan import Json
 from fedflow.store import jobs, model_tags, trained
 
 
@@ -35,6 +37,20 @@ class ModelFilter(Paging):
 class WeightsChoice(Arguments):
     component: str | None = Field(None, description="Needed if the job trained several horizontal models.")
     format: Literal["csv", "json", "npz"] = Field("csv", description="A model that is made of arrays needs npz.")
+
+
+class Deployment(views.View):
+    model_id: str
+    model_version: str
+    job_id: str = Field(description="The job that trained the model.")
+    dsl: Json
+
+
+class ModelTag(views.View):
+    name: str
+    model_version: str
+    job_id: str = Field(description="The job that trained the model.")
+    moved_at: datetime
 
 
 @route("GET", "models", needs="viewer")
@@ -96,12 +112,12 @@ def download_weights(site: Site, version: str, query: WeightsChoice) -> Download
 
 
 @route("POST", "models/<version>/deploy", statuses=(201,), needs="submitter")
-def deploy_model(site: Site, version: str, body: DeployChoice) -> views.Deployment:
+def deploy_model(site: Site, version: str, body: DeployChoice) -> Deployment:
     """Make a model version to predict with, from the id of a training job."""
     if body.components is not None and body.dsl is not None:
         raise Invalid("Give `components` or `dsl`, not both.")
     deployment, model = models.deploy(site, None, version, body.components, body.dsl)
-    return views.Deployment(
+    return Deployment(
         model_id=model.trained.plan.model_id,
         model_version=deployment.version,
         job_id=deployment.job_id,
@@ -116,19 +132,19 @@ def undeploy_model(site: Site, version: str) -> model_views.Model:
 
 
 @route("GET", "model-tags", needs="viewer")
-def list_model_tags(site: Site, query: Paging) -> views.Page[views.ModelTag]:
+def list_model_tags(site: Site, query: Paging) -> views.Page[ModelTag]:
     """List the model tags."""
     return query.page_of([_tag(tag) for tag in model_tags.listing(site.db)])
 
 
 @route("PUT", "model-tags/<name>", needs="submitter")
-def move_model_tag(site: Site, name: str, body: TagTarget) -> views.ModelTag:
+def move_model_tag(site: Site, name: str, body: TagTarget) -> ModelTag:
     """Point a tag at a model. A predict job's `model_version` may name the tag."""
     return _tag(models.move_tag(site, check(TagName, {"name": name}, "name").name, body.model_version))
 
 
 @route("DELETE", "model-tags/<name>", needs="submitter")
-def remove_model_tag(site: Site, name: str) -> views.ModelTag:
+def remove_model_tag(site: Site, name: str) -> ModelTag:
     """Remove a tag. Its model stays."""
     with site.db.writing():
         if (tag := model_tags.find(site.db, check(TagName, {"name": name}, "name").name)) is None:
@@ -137,6 +153,6 @@ def remove_model_tag(site: Site, name: str) -> views.ModelTag:
     return _tag(tag)
 
 
-def _tag(tag: model_tags.ModelTag) -> views.ModelTag:
+def _tag(tag: model_tags.ModelTag) -> ModelTag:
     moved = presenting.moment(tag.moved)
-    return views.ModelTag(name=tag.name, model_version=tag.version, job_id=tag.job_id, moved_at=moved)
+    return ModelTag(name=tag.name, model_version=tag.version, job_id=tag.job_id, moved_at=moved)

@@ -1,6 +1,7 @@
 """Routes for an orchestrator's probes, and for Prometheus."""
 
 import shutil
+from typing import Literal
 
 from flask import current_app
 
@@ -16,17 +17,21 @@ _EXPOSITION = "text/plain; version=0.0.4"
 _FULL_BYTES = 2**20
 
 
+class Healthy(views.View):
+    status: Literal["ok"] = "ok"
+
+
 @route("GET", "/healthz", public=True)
-def get_health(_: Site) -> views.Healthy:
+def get_health(_: Site) -> Healthy:
     """Say that the server lives.
 
     It looks at nothing else, because a restart mends no database or disk, and the server replaces a stuck scheduler.
     """
-    return views.Healthy()
+    return Healthy()
 
 
 @route("GET", "/readyz", public=True)
-def get_readiness(site: Site) -> views.Healthy:
+def get_readiness(site: Site) -> Healthy:
     """Say whether the site can take jobs.
 
     If its scheduler, its database or its disk cannot, the answer is 503 with the reason.
@@ -36,7 +41,7 @@ def get_readiness(site: Site) -> views.Healthy:
     lease.read(site.db)  # a standby's connection is not the scheduler's
     if shutil.disk_usage(site.home.root).free < _FULL_BYTES:
         raise Unavailable("this site's disk is full")
-    return views.Healthy()
+    return Healthy()
 
 
 @route("GET", "/metrics", needs="viewer", media_types=("text/plain",))

@@ -32,7 +32,7 @@ def list_sources(site: Site, query: Paging) -> views.Page[Source]:
 @route("PUT", "sources/<source>/tables/<namespace>/<text:name>", statuses=(201,), needs="submitter")
 def query_source(
     site: Site, source: str, namespace: str, name: str, query: QueryOptions, body: RawBody
-) -> views.UploadedTable:
+) -> tables.UploadedTable:
     """Store the result of a query as a table.
 
     The body is one SELECT statement, in UTF-8. A name that is taken gets 409 without `drop`.
@@ -40,7 +40,7 @@ def query_source(
     """
     options = query.model_dump(exclude={"drop"})
     made = sources.copy(site, source, _statement(body), TableName(namespace, name), options, drop=query.drop)
-    return views.UploadedTable(**dict(tables.table_view(made.version)), notes=list(made.notes))
+    return tables.UploadedTable(**dict(tables.table_view(made.version)), notes=list(made.notes))
 
 
 def _statement(body: RawBody) -> str:

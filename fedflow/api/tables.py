@@ -1,7 +1,8 @@
 """Routes for uploaded tables."""
 
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -41,15 +42,40 @@ class FileFormat(Arguments):
     format: Literal["csv", "parquet"] = "csv"
 
 
+class Rows(views.View):
+    columns: list[str]
+    rows: list[list[Any]]
+    total: int
+
+
+class Column(views.View):
+    name: str
+    type: str
+
+
+class Table(views.View):
+    namespace: str
+    name: str
+    version: str
+    rows: int
+    bytes: int
+    created_at: datetime
+    columns: list[Column]
+
+
+class UploadedTable(Table):
+    notes: list[str] = Field(description="What was detected or skipped.")
+
+
 @route("GET", "tables", needs="viewer")
-def list_tables(site: Site, query: Paging) -> views.Page[views.Table]:
+def list_tables(site: Site, query: Paging) -> views.Page[Table]:
     """List the uploaded tables by name."""
     versions, total = stored.listing(site.db, query.offset, query.limit)
     return query.page([table_view(version) for version in versions], total)
 
 
 @route("PUT", "tables/<namespace>/<text:name>", statuses=(201,), needs="submitter")
-def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> views.UploadedTable:
+def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, body: RawBody) -> UploadedTable:
     """Upload a file as a table.
 
     The body is the file itself: delimited text, Excel or Parquet, which may be compressed with gzip.
@@ -57,21 +83,21 @@ def upload_table(site: Site, namespace: str, name: str, query: UploadOptions, bo
     """
     options = query.model_dump(exclude_unset=True, exclude={"drop"})
     uploaded = tables.upload(site, TableName(namespace, name), body, options, drop=query.drop)
-    return views.UploadedTable(**dict(table_view(uploaded.version)), notes=list(uploaded.notes))
+    return UploadedTable(**dict(table_view(uploaded.version)), notes=list(uploaded.notes))
 
 
 @route("GET", "tables/<namespace>/<name>", needs="viewer")
-def get_table(site: Site, namespace: str, name: str) -> views.Table:
+def get_table(site: Site, namespace: str, name: str) -> Table:
     """Show a table."""
     return table_view(tables.get(site, TableName(namespace, name)))
 
 
 @route("GET", "tables/<namespace>/<name>/rows", needs="submitter", shows="read")
-def get_rows(site: Site, namespace: str, name: str, query: RowRange) -> views.Rows:
+def get_rows(site: Site, namespace: str, name: str, query: RowRange) -> Rows:
     """Show some of a table's rows."""
     version = tables.get(site, TableName(namespace, name))
     columns, rows = tables.preview(stored.path(site.home, version.id), query.offset, query.limit)
-    return views.Rows(columns=columns, rows=rows, total=version.rows)
+    return Rows(columns=columns, rows=rows, total=version.rows)
 
 
 @route(
@@ -92,13 +118,13 @@ def table_file(parquet: Path, stem: str, wanted: FileFormat) -> Download:
     return Download(f"{stem}.{wanted.format}", MEDIA_TYPES[wanted.format], content)
 
 
-def table_view(version: stored.Version) -> views.Table:
-    return views.Table(
+def table_view(version: stored.Version) -> Table:
+    return Table(
         namespace=version.table.namespace,
         name=version.table.name,
         version=version.id,
         rows=version.rows,
         bytes=version.size,
         created_at=presenting.moment(version.created),
-        columns=[views.Column(name=name, type=kind) for name, kind in version.columns],
+        columns=[Column(name=name, type=kind) for name, kind in version.columns],
     )

@@ -1,10 +1,12 @@
 """Routes for a job's tasks: their logs, metrics and outputs."""
 
+from typing import Any, Literal
+
 from pydantic import Field
 
 from fedflow.api import presenting, views
 from fedflow.api.routing import MAX_OFFSET, Download, Paging, route
-from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, table_file
+from fedflow.api.tables import MEDIA_TYPES, FileFormat, RowRange, Rows, table_file
 from fedflow.services import archives
 from fedflow.services.arguments import Arguments
 from fedflow.services.callers import shown
@@ -14,6 +16,8 @@ from fedflow.services.site import Site
 from fedflow.spec import model_file
 from fedflow.spec.errors import Invalid
 from fedflow.spec.members import Role
+from fedflow.spec.plan import Json
+from fedflow.spec.results import Result
 from fedflow.store import jobs
 
 _TASK = "jobs/<job_id>/tasks/<component>"
@@ -41,6 +45,51 @@ class OutputFormat(TaskChoice, FileFormat):
     pass
 
 
+class Output(views.View):
+    name: str
+    kind: Literal["table", "model"]
+    rows: int | None
+
+
+class TaskDetail(views.Task):
+    parameters: Json = Field(description="With the defaults filled in.")
+    summary: Json
+    outputs: list[Output]
+
+
+class Log(views.View):
+    text: str
+    next_offset: int
+    complete: bool = Field(description="The attempt has ended, and this is the last of its log.")
+
+
+class Metrics(views.View):
+    results: list[Result]
+    summary: Json
+
+
+class TaskResults(Metrics):
+    component: str
+    module: str
+    role: Role
+    party_id: int
+    local: bool = Field(description="If not, its results and summary are at another site.")
+    parameters: Json
+
+
+class JobResults(views.View):
+    tasks: list[TaskResults]
+
+
+class TableOutput(Rows):
+    kind: Literal["table"] = "table"
+
+
+class ModelOutput(views.View):
+    kind: Literal["model"] = "model"
+    model: Any
+
+
 @route("GET", "jobs/<job_id>/tasks", needs="viewer")
 def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]:
     """List a job's tasks.
@@ -51,11 +100,11 @@ def list_tasks(site: Site, job_id: str, query: Paging) -> views.Page[views.Task]
 
 
 @route("GET", "jobs/<job_id>/results", needs="viewer")
-def get_job_results(site: Site, job_id: str) -> views.JobResults:
+def get_job_results(site: Site, job_id: str) -> JobResults:
     """Show every task's parameters and results at once."""
-    return views.JobResults(
+    return JobResults(
         tasks=[
-            views.TaskResults(
+            TaskResults(
                 component=task.component.name,
                 module=task.component.module,
                 role=task.member.role,
@@ -78,42 +127,40 @@ def download_logs(site: Site, job_id: str) -> Download:
 
 
 @route("GET", _TASK, needs="viewer")
-def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> views.TaskDetail:
+def get_task(site: Site, job_id: str, component: str, query: TaskChoice) -> TaskDetail:
     """Show a task, with its parameters and, if it is local, its summary and outputs."""
     task = query.find(site, job_id, component)
     outputs = task.attempt.outputs if task.local else ()
-    return views.TaskDetail(
+    return TaskDetail(
         **dict(presenting.task(site, task)),
         parameters=tasks.parameters(site, task),
         summary=shown.summary(site, task) if task.local else {},
-        outputs=[views.Output(name=output.name, kind=output.kind, rows=output.rows) for output in outputs],
+        outputs=[Output(name=output.name, kind=output.kind, rows=output.rows) for output in outputs],
     )
 
 
 @route("GET", f"{_TASK}/log", needs="submitter", shows="log")
-def get_log(site: Site, job_id: str, component: str, query: LogRange) -> views.Log:
+def get_log(site: Site, job_id: str, component: str, query: LogRange) -> Log:
     """Read part of a local task's log."""
     page = tasks.log(site, query.find(site, job_id, component), query.offset, query.limit)
-    return views.Log(text=page.text, next_offset=page.next_offset, complete=page.complete)
+    return Log(text=page.text, next_offset=page.next_offset, complete=page.complete)
 
 
 @route("GET", f"{_TASK}/metrics", needs="viewer")
-def get_metrics(site: Site, job_id: str, component: str, query: TaskChoice) -> views.Metrics:
+def get_metrics(site: Site, job_id: str, component: str, query: TaskChoice) -> Metrics:
     """Show the results that a local task has reported so far."""
     task = query.find(site, job_id, component)
-    return views.Metrics(results=shown.results(site, task), summary=shown.summary(site, task))
+    return Metrics(results=shown.results(site, task), summary=shown.summary(site, task))
 
 
 @route("GET", f"{_TASK}/outputs/<name>", needs="submitter", shows="read")
-def get_output(
-    site: Site, job_id: str, component: str, name: str, query: OutputRange
-) -> views.TableOutput | views.ModelOutput:
+def get_output(site: Site, job_id: str, component: str, name: str, query: OutputRange) -> TableOutput | ModelOutput:
     """Show a local task's model, or some rows of its table."""
     output, path = tasks.output(site, query.find(site, job_id, component), name)
     if output.kind == "model":
-        return views.ModelOutput(model=model_file.document(path.read_bytes()))
+        return ModelOutput(model=model_file.document(path.read_bytes()))
     columns, rows = tables.preview(path, query.offset, query.limit)
-    return views.TableOutput(columns=columns, rows=rows, total=output.rows or 0)
+    return TableOutput(columns=columns, rows=rows, total=output.rows or 0)
 
 
 @route(

@@ -1,14 +1,11 @@
-"""The shapes of the API's replies."""
+"""The shapes of replies that several files of routes share. The others stand beside their routes."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fedflow.spec import people
 from fedflow.spec.members import Role
-from fedflow.spec.plan import Json
-from fedflow.spec.results import Result
 from fedflow.spec.states import State
 
 
@@ -41,37 +38,6 @@ class Error(View):
 
 class Failure(View):
     error: Error
-
-
-class Healthy(View):
-    status: Literal["ok"] = "ok"
-
-
-class Site(View):
-    release: str = Field(description="Of fedflow.")
-    party_id: int | None = Field(description="Null in standalone mode.")
-    slots: int
-    free_slots: int | None = Field(description="Null while the scheduler is not running.")
-    url: str
-    problem: str | None = Field(description="Why the site cannot move jobs.")
-
-
-class Session(View):
-    signed_in: bool
-    required: bool = Field(description="False in standalone mode, which has no sign-in.")
-    name: str | None = Field(description="Of the caller's token. `operator` stands for keys/api.token.")
-    role: people.Role | None
-
-
-class Ticket(View):
-    ticket: str = Field(description="Opens one session, within two minutes.")
-
-
-class Example(View):
-    name: str
-    conf: Json
-    dsl: Json
-    missing_tables: list[str] = Field(description="Those that this site's members read and it lacks.")
 
 
 class Checked(View):
@@ -169,28 +135,6 @@ class Job(JobSummary):
     dropped: list[Cause] = Field(description="The parties that the job went on without, and why.")
 
 
-class Stopped(View):
-    job: Job
-    stopped: bool = Field(description="False if the job's end was already decided.")
-    message: str
-
-
-class Outcome(View):
-    job_id: str
-    done: bool
-    message: str
-
-
-class Outcomes(View):
-    items: list[Outcome]
-    unknown: dict[str, str] = Field(description="Each name that fits no one job, and why.")
-
-
-class JobConf(View):
-    conf: Json
-    dsl: Json
-
-
 class Attempt(View):
     attempt: int
     state: State
@@ -218,128 +162,3 @@ class Task(View):
     local: bool = Field(description="Whether this site runs it, and so has its log, results and outputs.")
     state: State
     attempts: list[Attempt]
-
-
-class Output(View):
-    name: str
-    kind: Literal["table", "model"]
-    rows: int | None
-
-
-class TaskDetail(Task):
-    parameters: Json = Field(description="With the defaults filled in.")
-    summary: Json
-    outputs: list[Output]
-
-
-class Log(View):
-    text: str
-    next_offset: int
-    complete: bool = Field(description="The attempt has ended, and this is the last of its log.")
-
-
-class Metrics(View):
-    results: list[Result]
-    summary: Json
-
-
-class TaskResults(Metrics):
-    component: str
-    module: str
-    role: Role
-    party_id: int
-    local: bool = Field(description="If not, its results and summary are at another site.")
-    parameters: Json
-
-
-class JobResults(View):
-    tasks: list[TaskResults]
-
-
-class Rows(View):
-    columns: list[str]
-    rows: list[list[Any]]
-    total: int
-
-
-class TableOutput(Rows):
-    kind: Literal["table"] = "table"
-
-
-class ModelOutput(View):
-    kind: Literal["model"] = "model"
-    model: Any
-
-
-class Column(View):
-    name: str
-    type: str
-
-
-class Table(View):
-    namespace: str
-    name: str
-    version: str
-    rows: int
-    bytes: int
-    created_at: datetime
-    columns: list[Column]
-
-
-class UploadedTable(Table):
-    notes: list[str] = Field(description="What was detected or skipped.")
-
-
-class Link(View):
-    up: bool
-    problem: str | None
-    latency_ms: float | None
-    slots: int | None
-    free_slots: int | None
-
-
-class Party(View):
-    party_id: int
-    address: str | None = Field(description="Null if that site only dials out.")
-    fingerprint: str
-    link: Link
-
-
-class Card(View):
-    card: Json
-    fingerprint: str
-
-
-class Deployment(View):
-    model_id: str
-    model_version: str
-    job_id: str = Field(description="The job that trained the model.")
-    dsl: Json
-
-
-class ModelTag(View):
-    name: str
-    model_version: str
-    job_id: str = Field(description="The job that trained the model.")
-    moved_at: datetime
-
-
-class Message(View):
-    kind: str
-    sender: Role
-    receiver: Role
-    reveals: str
-
-
-class Module(View):
-    name: str
-    version: int
-    summary: str
-    roles: list[Role]
-    built_in: bool
-    inputs: list[str]
-    takes_model: bool
-    data_outputs: int
-    gives_model: bool
-    parameters: Json = Field(description="A JSON Schema.")
-    messages: list[Message]

@@ -3,7 +3,7 @@
 import click
 
 from fedflow.cli import dry_run, screen
-from fedflow.cli.command import Group, Json, answer, connect, spelled
+from fedflow.cli.command import Group, Json, answer, answer_list, connect, spelled
 
 
 @click.group(cls=Group)
@@ -20,7 +20,7 @@ def list_approvals() -> None:
         for each in found
     ]
     text = screen.columns([("JOB", "FROM", "ASKED", "NEEDS"), *rows]) if rows else "No job waits for approval."
-    answer({"items": found, "total": len(found)}, text)
+    answer_list(found, text)
 
 
 @approval.command()

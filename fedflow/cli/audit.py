@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Group, Json, answer, connect
+from fedflow.cli.command import Group, Json, answer, connect, limit_option, offset_option
+from fedflow.cli.tables import force_option
 from fedflow.spec.errors import Invalid
 
 if TYPE_CHECKING:
@@ -24,8 +25,8 @@ def audit() -> None:
 
 @audit.command("list")
 @click.option("--action", metavar="NAME", help="Only this action, such as job.submit.")
-@click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True, help="How many entries.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@limit_option(50, "How many entries.")
+@offset_option
 def list_entries(action: str | None, limit: int, offset: int) -> None:
     """List the newest entries. With --json, their details are whole."""
     page = connect().get("audit", action=action, limit=limit, offset=offset)
@@ -34,8 +35,8 @@ def list_entries(action: str | None, limit: int, offset: int) -> None:
 
 
 @audit.command()
-@click.option("-o", "--output", type=_FILE, default="audit.jsonl", show_default=True, help="The file to write.")
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("-o", "--output", type=_FILE, metavar="FILE", default="audit.jsonl", show_default=True, help="Where to.")
+@force_option
 def export(output: Path, force: bool) -> None:
     """Sign the log, and save it to a file."""
     with files.writing(output, force) as file:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fedflow.cli import screen
-from fedflow.cli.command import Command, answer, connect
+from fedflow.cli.command import Command, answer, answer_list, connect
 
 
 @click.command(cls=Command)
@@ -28,7 +28,7 @@ def checkpoints(version: str, component: str, step: int | None, **member: Any) -
     found = list(connect().items(*path, **member))
     text = screen.table(("STEP", "KEPT"), [(str(c["step"]), screen.moment(c["created_at"])) for c in found])
     none = f"{component} kept no checkpoints. Train with ModelCheckpoint in callback_param.callbacks."
-    answer({"items": found, "total": len(found)}, text or none)
+    answer_list(found, text or none)
 
 
 MODEL_COMMANDS: tuple[click.Command, ...] = (checkpoints,)

@@ -59,6 +59,14 @@ def member_options(function: _Function) -> _Function:
     return function
 
 
+def limit_option(default: int, meaning: str = "How many.") -> Callable[[_Function], _Function]:
+    kind = click.IntRange(min=1)
+    return click.option("--limit", type=kind, metavar="N", default=default, show_default=True, help=meaning)
+
+
+offset_option = click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+
+
 def wants_json() -> bool:
     return "fedflow.json" in click.get_current_context().meta
 
@@ -110,6 +118,10 @@ def answer(value: object, text: str) -> None:
         screen.dump(value)
     else:
         screen.say(text)
+
+
+def answer_list(items: list[Json], text: str) -> None:
+    answer({"items": items, "total": len(items)}, text)
 
 
 def narrate(text: str) -> None:

@@ -89,7 +89,8 @@ def _next_page(client: "Rest", job: str | None, after: int, follow: bool) -> Jso
 
 
 def _line(event: Json) -> str:
-    line = f"{event['id']}  {screen.moment(event['at'])}  {event['job_id']}  {event['state']}"
+    subject = event["job_id"] or f"schedule {event['schedule']}"
+    line = f"{event['id']}  {screen.moment(event['at'])}  {subject}  {event['state']}"
     if event["component"] is None:
         return line
     return f"{line}  {event['component']}, {event['role']} {event['party_id']}, attempt {event['attempt']}"

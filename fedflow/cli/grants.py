@@ -8,7 +8,7 @@ import click
 
 from fedflow.cli import screen
 from fedflow.cli.approvals import approval
-from fedflow.cli.command import Command, Json, answer, connect, spelled
+from fedflow.cli.command import Command, Json, answer, answer_list, connect, spelled
 from fedflow.spec.errors import Invalid
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def list_grants(party: int | None, received: bool) -> None:
         items = list(client.items("grants", party_id=party))
         rows = [(each["party_id"], *_row(each)) for each in items]
     text = screen.table(("FROM" if received else "TO", *_HEADINGS), rows) if rows else "No grants."
-    answer({"items": items, "total": len(items)}, text)
+    answer_list(items, text)
 
 
 @click.command(cls=Command)

@@ -7,7 +7,7 @@ import click
 
 from fedflow.cli import dry_run, files, grants, progress, screen, waiting
 from fedflow.cli.choosing import JOB_STATE, choice_body, choice_options, report_outcomes
-from fedflow.cli.command import Command, Interrupted, Json, answer, connect, spelled
+from fedflow.cli.command import Command, Interrupted, Json, answer, connect, limit_option, offset_option, spelled
 from fedflow.cli.waiting import STILL_GOING
 from fedflow.spec.errors import Invalid, Unavailable
 
@@ -102,8 +102,8 @@ def status(job: str | None) -> None:
 @click.option("--state", "states", type=JOB_STATE, multiple=True, help="Only the jobs in this state. May repeat.")
 @click.option("--tag", metavar="TAG", help="Only the jobs with this tag.")
 @click.option("--search", metavar="WORDS", help="Words to find in the id, name, tags, note, modules or party ids.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", default=20, show_default=True, help="How many.")
-@click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+@limit_option(20)
+@offset_option
 def list_jobs(states: tuple[str, ...], tag: str | None, search: str | None, limit: int, offset: int) -> None:
     """List jobs, newest first."""
     page = connect().get("jobs", state=",".join(states), tag=tag, search=search, limit=limit, offset=offset)

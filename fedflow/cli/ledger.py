@@ -3,7 +3,7 @@
 import click
 
 from fedflow.cli import screen
-from fedflow.cli.command import Command, Json, answer, connect
+from fedflow.cli.command import Command, Json, answer, connect, limit_option, offset_option
 
 _HEADINGS = ("WAY", "COMPONENT", "ATTEMPT", "KIND", "FROM", "TO", "MESSAGES", "BYTES", "DIGEST", "REVEALS")
 
@@ -12,8 +12,8 @@ _HEADINGS = ("WAY", "COMPONENT", "ATTEMPT", "KIND", "FROM", "TO", "MESSAGES", "B
 @click.argument("job", required=False)
 @click.option("--party", type=click.IntRange(min=0), metavar="N", help="Only what went to or came from this party.")
 @click.option("--table", metavar="NAMESPACE.NAME", help="Only the jobs that drew on this table.")
-@click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="How many ledgers.")
-@click.option("--offset", type=click.IntRange(min=0), default=0, help="How many to pass over.")
+@limit_option(20, "How many ledgers.")
+@offset_option
 def ledger(job: str | None, party: int | None, table: str | None, limit: int, offset: int) -> None:
     """Show what left this site, and what came in.
 

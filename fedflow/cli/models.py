@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Group, Json, answer, connect, in_options
+from fedflow.cli.command import Group, Json, answer, answer_list, connect, in_options, limit_option, offset_option
 from fedflow.cli.tables import force_option, output_option, report_saved
 from fedflow.spec.errors import Invalid
 
@@ -17,8 +17,8 @@ def model() -> None:
 
 @model.command("list")
 @click.option("--tag", metavar="TAG", help="Only those whose training job has this tag.")
-@click.option("--limit", type=click.IntRange(1, 1000), metavar="N", default=20, show_default=True, help="How many.")
-@click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+@limit_option(20)
+@offset_option
 def list_models(**query: object) -> None:
     """List the trained models, newest first."""
     page = connect().get("models", **query)
@@ -136,7 +136,7 @@ def tags() -> None:
     found = list(connect().items("model-tags"))
     rows = [(t["name"], t["model_version"], t["job_id"], screen.moment(t["moved_at"])) for t in found]
     text = screen.table(("TAG", "VERSION", "TRAINED BY", "MOVED"), rows) or "No model tags."
-    answer({"items": found, "total": len(found)}, text)
+    answer_list(found, text)
 
 
 def _save(source: tuple[str, str], query: Json, path: Path, force: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fedflow.cli import screen, tables
-from fedflow.cli.command import Command, Json, answer, connect, member_options
+from fedflow.cli.command import Command, Json, answer, connect, member_options, offset_option
 from fedflow.spec.errors import Invalid, NotFound
 
 _CURVE_POINTS = 6
@@ -43,8 +43,8 @@ def metrics(job_id: str, component: str, **member: Any) -> None:
 )
 @tables.format_option
 @tables.force_option
-@tables.limit_option
-@tables.offset_option
+@tables.rows_option
+@offset_option
 @member_options
 def output(
     job_id: str,

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Group, Json, answer, connect
+from fedflow.cli.command import Group, Json, answer, answer_list, connect, limit_option
 
 _FILE = click.Path(path_type=Path, allow_dash=True)
 
@@ -57,12 +57,12 @@ def list_schedules() -> None:
         for last in [seen["last_firing"]]
     ]
     table = screen.columns([("SCHEDULE", "CRON", "TIME ZONE", "NEXT TICK", "LAST TICK"), *rows])
-    answer({"items": found, "total": len(found)}, table if rows else "No schedules.")
+    answer_list(found, table if rows else "No schedules.")
 
 
 @schedule.command()
 @click.argument("name")
-@click.option("--limit", type=click.IntRange(1, 1000), metavar="N", default=12, show_default=True, help="Past ticks.")
+@limit_option(12, "Past ticks.")
 def show(name: str, limit: int) -> None:
     """Show a schedule, its next ticks, and what became of the past ones."""
     client = connect()

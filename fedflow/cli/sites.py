@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Command, Group, Json, answer, connect, home, in_options, remote_url, spelled
+from fedflow.cli.command import (
+    Command,
+    Group,
+    Json,
+    answer,
+    answer_list,
+    connect,
+    home,
+    in_options,
+    remote_url,
+    spelled,
+)
 from fedflow.home import DEFAULT_PORT
 from fedflow.spec.errors import Conflict, Invalid
 
@@ -134,7 +145,7 @@ def list_parties() -> None:
     peers = list(connect().items("parties"))
     rows = [(peer["party_id"], peer["address"], peer["fingerprint"], _link(peer["link"])) for peer in peers]
     text = screen.columns([("PARTY", "ADDRESS", "FINGERPRINT", "LINK"), *rows]) if rows else "No party is paired."
-    answer({"items": peers, "total": len(peers)}, text)
+    answer_list(peers, text)
 
 
 @party.command()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fedflow.cli import screen
-from fedflow.cli.command import Command, answer, connect, in_options
+from fedflow.cli.command import Command, answer, answer_list, connect, in_options
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.ids import split_table_name
 
@@ -18,7 +18,7 @@ def list_sources() -> None:
     """List the databases that may be queried."""
     items = list(connect().items("sources"))
     text = "\n".join(item["name"] for item in items) or "No sources. The site's setting `sources` names them."
-    answer({"items": items, "total": len(items)}, text)
+    answer_list(items, text)
 
 
 @click.command(cls=Command)

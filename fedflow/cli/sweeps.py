@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Group, Interrupted, Json, answer, connect, narrate, spelled
+from fedflow.cli.command import Group, Interrupted, Json, answer, connect, limit_option, narrate, offset_option, spelled
 from fedflow.cli.sweep_plot import plot
 from fedflow.spec.errors import FedflowError, Unavailable
 from fedflow.spec.states import State
@@ -63,8 +63,8 @@ def submit(conf_path: Path, dsl_path: Path | None, sweep_path: Path, waits: bool
 
 
 @sweep_group.command("list")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", default=20, show_default=True, help="How many.")
-@click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+@limit_option(20)
+@offset_option
 def list_sweeps(limit: int, offset: int) -> None:
     """List sweeps, newest first."""
     page = connect().get("sweeps", limit=limit, offset=offset)
@@ -80,7 +80,7 @@ def list_sweeps(limit: int, offset: int) -> None:
 
 @sweep_group.command()
 @click.argument("sweep")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", default=_LEADERS, show_default=True, help="How many.")
+@limit_option(_LEADERS)
 def show(sweep: str, limit: int) -> None:
     """Show a sweep's best trials, and a plot of all its scores.
 

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fedflow.cli import files, screen
-from fedflow.cli.command import Command, Group, Json, answer, connect, in_options, narrate, wants_json
+from fedflow.cli.command import (
+    Command,
+    Group,
+    Json,
+    answer,
+    answer_list,
+    connect,
+    in_options,
+    limit_option,
+    narrate,
+    offset_option,
+    wants_json,
+)
 from fedflow.cli.sending import sending
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.ids import split_table_name
@@ -22,10 +34,7 @@ force_option = click.option("--force", is_flag=True, help="Replace the file if i
 format_option = click.option(
     "--format", "kind", type=click.Choice(["csv", "parquet"]), help="By default CSV, unless FILE ends in `.parquet`."
 )
-limit_option = click.option(
-    "--limit", type=click.IntRange(min=1), metavar="N", default=10, show_default=True, help="How many rows to show."
-)
-offset_option = click.option("--offset", type=click.IntRange(min=0), metavar="N", default=0, help="How many to skip.")
+rows_option = limit_option(10, "How many rows to show.")
 
 
 @click.command(cls=Command)
@@ -78,12 +87,12 @@ def list_tables() -> None:
     tables = list(connect().items("tables"))
     rows = [(_name(t), t["rows"], len(t["columns"]), screen.moment(t["created_at"])) for t in tables]
     text = screen.columns([("TABLE", "ROWS", "COLUMNS", "UPLOADED"), *rows]) if rows else "No tables."
-    answer({"items": tables, "total": len(tables)}, text)
+    answer_list(tables, text)
 
 
 @table.command()
 @click.argument("name", metavar="NAMESPACE.NAME")
-@limit_option
+@rows_option
 @offset_option
 def show(name: str, limit: int, offset: int) -> None:
     """Show a table's columns and first rows."""

@@ -3,7 +3,7 @@
 import click
 
 from fedflow.cli import screen
-from fedflow.cli.command import Group, answer, connect, wants_json
+from fedflow.cli.command import Group, answer, answer_list, connect, wants_json
 
 
 @click.group(cls=Group)
@@ -38,7 +38,7 @@ def list_tokens() -> None:
     found = list(connect().items("tokens"))
     rows = [(t["name"], t["role"], t["state"], screen.moment(t["expires_at"]), t["created_by"]) for t in found]
     table = screen.columns([("TOKEN", "ROLE", "STATE", "EXPIRES", "MADE BY"), *rows])
-    answer({"items": found, "total": len(found)}, table if rows else "No named tokens.")
+    answer_list(found, table if rows else "No named tokens.")
 
 
 @token.command()
