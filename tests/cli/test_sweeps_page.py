@@ -10,7 +10,8 @@ PAGE = (TOP / "docs/sweeps.md").read_text()
 
 
 def test_the_pages_commands_tune_a_model_on_two_sites(shell):
-    commands = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
+    pairing = (TOP / "docs/tutorial.md").read_text().partition("## Two paired sites")[2].partition("fedflow submit")[0]
+    commands = "".join(re.findall(r"```sh\n(.*?)```", f"{pairing}```\n{PAGE}", re.DOTALL))
     script = TERMINALS + re.sub(r"^fedflow server", "serve", commands, flags=re.MULTILINE)
     variables = shell.having(PYTHON=sys.executable).variables
     result = subprocess.run(["bash", "-c", script], cwd=TOP, env=variables, capture_output=True, text=True)
