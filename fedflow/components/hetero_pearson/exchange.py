@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
+from fedflow.components.receiving import receive, shaped, typed
 from fedflow.components.training.matrix import Floats
 from fedflow.components.vertical.encrypted_rows import RowProducts, RowSender, chunks_of
-from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.components.vertical.fixed_point import Integers
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.paillier import PrivateKey, PublicKey, to_bytes

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from fedflow.components.vertical.exchange import others, receive, typed
+from fedflow.components.receiving import receive, typed
 from fedflow.crypto.equality import EqualityTest
 from fedflow.runtime.context import Context
 from fedflow.runtime.table import Table
@@ -18,6 +18,10 @@ from fedflow.spec.causes import TaskError
 from fedflow.spec.members import Member
 
 _CHUNK_ROWS = 65_536
+
+
+def others(context: Context) -> list[Member]:
+    return [member for member in (context.guest, *context.hosts) if member != context.member]
 
 
 def check_alignment(context: Context, tables: Mapping[str, Table]) -> None:

@@ -33,10 +33,10 @@ from typing import Any
 
 import numpy as np
 
+from fedflow.components.receiving import receive
 from fedflow.components.training.matrix import Floats
 from fedflow.components.vertical.batches import Rows
 from fedflow.components.vertical.encrypted_rows import RowProducts, RowSender, chunks_of
-from fedflow.components.vertical.exchange import receive
 from fedflow.components.vertical.fixed_point import Columns, packing_for
 from fedflow.components.vertical.host_products import TOTAL_WEIGHT_BITS, AtGuest, AtHost
 from fedflow.components.vertical.peers import Peer, Team

@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from fedflow.components.receiving import receive
 from fedflow.components.vertical.batches import Rows
 from fedflow.components.vertical.bulk import encrypt_all, weigh_all
-from fedflow.components.vertical.exchange import receive
 from fedflow.components.vertical.fixed_point import Integers
 from fedflow.crypto.packing import Packing
 from fedflow.crypto.paillier import Ciphertext, PrivateKey, PublicKey

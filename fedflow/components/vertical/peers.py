@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from fedflow.components.vertical.exchange import others, receive, typed
+from fedflow.components.receiving import receive, typed
+from fedflow.components.vertical.alignment import others
 from fedflow.crypto.masks import MaskKey
 from fedflow.crypto.paillier import PrivateKey, PublicKey
 from fedflow.crypto.wide_masks import WideMasks

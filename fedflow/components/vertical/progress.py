@@ -5,7 +5,7 @@ The hosts mask their numbers among themselves, so the guest learns only the sums
 
 from typing import Any, NamedTuple
 
-from fedflow.components.vertical.exchange import receive, typed
+from fedflow.components.receiving import receive, typed
 from fedflow.components.vertical.peers import Team
 from fedflow.runtime.context import Context
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fedflow.components.receiving import receive, shaped, typed
 from fedflow.components.training.matrix import Floats, feature_matrix
-from fedflow.components.vertical.exchange import receive, shaped, typed
 from fedflow.components.vertical.fixed_point import PUBLIC_BITS, VALUE_BITS, public_integers
 from fedflow.components.vertical.peers import introduce
 from fedflow.components.vertical.share import FRACTION_BITS, SHARE_BITS, Share, Split

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fedflow.components.receiving import receive, typed
 from fedflow.components.vertical.bulk import encrypt_all, weigh_all
-from fedflow.components.vertical.exchange import receive, typed
 from fedflow.components.vertical.fixed_point import HIDING_BITS
 from fedflow.components.vertical.peers import Team
 from fedflow.crypto.packing import Packing
