@@ -6,7 +6,7 @@ from typing import Any
 from fedflow.spec.schedules import Definition, Firing, Schedule
 from fedflow.store.database import Database
 from fedflow.store.prepared import prepared
-from fedflow.store.schema import FiringRow, ScheduleRow
+from fedflow.store.schema import EventRow, FiringRow, ScheduleRow
 
 KEPT_FIRINGS = 1000
 
@@ -43,10 +43,12 @@ def remove(db: Database, name: str) -> None:
 
 
 def record(db: Database, name: str, firing: Firing) -> None:
-    """A tick's second firing breaks the table's key, and with it the transaction."""
+    """A tick's second firing breaks the table's key, and with it the transaction. A failure is an event too."""
     rest = json.dumps({"at": firing.at, "outcome": firing.outcome, "reason": firing.reason})
     with db.writing():
         db.change(FiringRow.insert(schedule=name, tick=firing.tick, job_id=firing.job_id, record=rest))
+        if firing.outcome == "failed":
+            db.change(EventRow.insert(job_id="", schedule=name, at=firing.at, state=firing.outcome))
         for old in firings(db, name, KEPT_FIRINGS, 1):
             db.change(FiringRow.delete().where(FiringRow.schedule == name, FiringRow.tick <= old.tick))
 

@@ -134,6 +134,7 @@ REFUSED = [
     ("My report,,\na,red,tall\nb,red,\n", {"form": "tag"}, "Line 1 has no entries"),
     ("My report, March\na,1,red\n", {"form": "tag", "with_label": 1}, "Line 1 has no entries"),
     ('{"a":1,"b":2}\n{"a":3,"b":4}\n', {}, "looks like JSON"),
+    ('a,red\nb,"dark\nblue"\n', {"form": "tag"}, "line 2 does not end on that line"),
     ("a,1,vip\nb,0,age:2,kg:3\n", {}, "Line 1 has no entries"),
     ("a,age:31,vip\nb,age:2,kg:3\n", {}, "'vip' on line 1 is not written as TAG:VALUE"),
     ("a,age:31,kg:high\nb,age:2,kg:3\n", {}, "'high' of 'kg' on line 1 is not a number"),

@@ -71,6 +71,10 @@ def test_a_monthly_run_waits_for_a_late_partner_and_hands_its_model_to_the_next_
     (training,), (failed,) = firings(guest, "train"), firings(guest, "score")
     assert failed["outcome"] == "failed"
     assert 'no model "production"' in failed["reason"]
+    told = [event for event in guest.get("/events", limit=1000)["items"] if event["schedule"]]
+    assert [(event["type"], event["schedule"], event["job_id"]) for event in told] == [
+        ("schedule.failed", "score", None)
+    ]
     wait_for(lambda: f"shop_{previous}" in (host.job(training["job_id"]).get("reason") or ""), "the job to wait")
 
     host.upload(f"example.shop_{previous}", (EXAMPLES / "example.shop.csv").read_text())

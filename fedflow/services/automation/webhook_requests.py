@@ -70,7 +70,8 @@ def post(address: Address, key: bytes, event: Event, site_party: int | None, now
     """Gives the problem, unless the receiver took the event."""
     data = event.model_dump(mode="json")
     body = json.dumps({"type": event.type, "timestamp": data["at"], "site": site_party, "data": data}).encode()
-    message_id = f"evt_{site_party or 0}_{event.id}_{event.job_id}"  # a restored site gives out the same ids again
+    subject = event.job_id or f"{event.at:%Y%m%d%H%M%S%f}"  # a restored site gives out the same ids again
+    message_id = f"evt_{site_party or 0}_{event.id}_{subject}"
     headers = {
         "Content-Type": "application/json",
         "User-Agent": f"fedflow/{__version__}",

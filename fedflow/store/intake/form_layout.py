@@ -47,6 +47,10 @@ class Form:
             fields = [text]
         return [field.strip() for field in fields]
 
+    def leaves_quote_open(self, line: Line) -> bool:
+        """Its next line would then be taken for a row."""
+        return self.mark != " " and line.text.count('"') % 2 == 1 and f'{self.mark}"' in self.mark + line.text
+
 
 def filled_lines(source: Path, encoding: str) -> Iterator[Line]:
     """Without blank rows, comments, and the line in which Excel names the delimiter."""

@@ -79,6 +79,8 @@ def read_form(source: Path, encoding: str, options: Options, check_size: SizeChe
 
 def _record(line: Line, form: Form) -> tuple[list[str], dict[str, str]]:
     """The values before the entries, and each entry's value by its column."""
+    if form.leaves_quote_open(line):
+        raise Invalid(f"A quoted value on line {line.number} does not end on that line. Close the quote there.")
     fields, count = form.fields(line), len(form.lead)
     lead, entries = fields[:count], {}
     if len(lead) < count or ("label" in form.lead and form.name != "tag" and form.value_mark in lead[-1]):
