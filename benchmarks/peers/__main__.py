@@ -28,6 +28,7 @@ class Side(NamedTuple):
     peer: str | None
     started: Callable
     includes: str
+    most_rounds: int = 100
 
 
 SIDES = {
@@ -38,11 +39,13 @@ SIDES = {
     "fedflow-three": Side(
         "fedflow, three sites", None, partial(on_fedflow.started, guest_trains=False), on_fedflow.THREE_INCLUDES
     ),
-    "nvflare": Side("NVFlare", "nvflare", partial(on_nvflare.started, api="recipe"), on_nvflare.INCLUDES),
+    "nvflare": Side(
+        "NVFlare", "nvflare", partial(on_nvflare.started, api="recipe"), on_nvflare.INCLUDES, most_rounds=8
+    ),
     "nvflare-collab": Side(
         "NVFlare, Collaboration API", "nvflare", partial(on_nvflare.started, api="collab"), on_nvflare.COLLAB_INCLUDES
     ),
-    "flower": Side("Flower", "flower", on_flower.started, on_flower.INCLUDES),
+    "flower": Side("Flower", "flower", on_flower.started, on_flower.INCLUDES, most_rounds=5),
 }
 
 
@@ -76,7 +79,8 @@ def take_turn(side, names, pauses):
             if names[0] == "job":  # otherwise the work before it is the first job
                 run(WORK["job"], folder / "first.journal")
             for name in names:
-                work, journal = WORK[name], folder / f"{name}.journal"
+                work = WORK[name]._replace(rounds=min(WORK[name].rounds, side.most_rounds))
+                journal = folder / f"{name}.journal"
                 if name == "job":  # lets the last job's processes end, and meets a side's polls at any point
                     time.sleep(pauses.uniform(2, 5))
                 whole = run(work, journal)
@@ -107,6 +111,7 @@ def main():
                 print(f"Run {run} of {chosen.runs}, {side.title}: {figures}", file=sys.stderr)
             chosen.json.write_text(json.dumps(results, indent=2) + "\n")
     print(report.text(results))
+    sys.exit(any(report.is_missed(work, results["sides"]) for work in results["work"].values()))
 
 
 def blank_results(sides, names, network):
@@ -115,7 +120,13 @@ def blank_results(sides, names, network):
         "machine": f"{os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}, {network}",
         "method": METHOD,
         "sides": {
-            name: {"title": side.title, "peer": side.peer, "version": versions[side.peer], "includes": side.includes}
+            name: {
+                "title": side.title,
+                "peer": side.peer,
+                "version": versions[side.peer],
+                "includes": side.includes,
+                "most_rounds": side.most_rounds,
+            }
             for name, side in sides.items()
         },
         "work": {name: {**WORK[name]._asdict(), "seconds": {side: [] for side in sides}} for name in names},

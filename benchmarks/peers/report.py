@@ -3,6 +3,8 @@
 from statistics import median
 from textwrap import fill
 
+JUDGED = "fedflow"  # the side that the targets are for
+
 
 def duration(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
@@ -15,9 +17,19 @@ def text(results):
     return "\n\n".join([*paragraphs, *(_table(work, sides) for work in results["work"].values())])
 
 
-def _table(work, sides):
+def is_missed(work, sides):
+    """A target is judged only if fedflow and a peer both ran."""
+    medians, rival = _ranked(work, sides)
+    return bool(rival) and JUDGED in medians and medians[rival] / medians[JUDGED] < work["target"]
+
+
+def _ranked(work, sides):
     medians = {name: median(seconds) for name, seconds in work["seconds"].items()}
-    rival = min((name for name in medians if sides[name]["peer"]), key=medians.get, default=None)
+    return medians, min((name for name in medians if sides[name]["peer"]), key=medians.get, default=None)
+
+
+def _table(work, sides):
+    medians, rival = _ranked(work, sides)
     lines = [work["title"]]
     for name, seconds in work["seconds"].items():
         spread = f"({duration(min(seconds))} to {duration(max(seconds))}, n={len(seconds)})"
@@ -26,5 +38,7 @@ def _table(work, sides):
             line += " the fastest peer"
         elif rival and not sides[name]["peer"]:
             line += f" {medians[rival] / medians[name]:.3g} times the fastest peer's speed"
+            if name == JUDGED:
+                line += f"; target {work['target']} {'MISSED' if is_missed(work, sides) else 'met'}"
         lines.append(line.rstrip())
     return "\n".join(lines)

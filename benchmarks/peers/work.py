@@ -12,18 +12,20 @@ class Work(NamedTuple):
     title: str
     rounds: int
     size: int  # of the model, in 4-byte floats
+    target: int  # how many times the fastest peer's speed fedflow should have
 
 
 WORK = {
-    "round": Work("Each further round, tiny model", 12, 10),
-    "job": Work("Submit to finish, one round, tiny model", 1, 10),
-    "large": Work("A round with a 40 MB model", 5, 10_000_000),
+    "round": Work("Each further round, tiny model", 100, 10, 50),
+    "job": Work("Submit to finish, one round, tiny model", 1, 10, 20),
+    "large": Work("A round with a 40 MB model", 5, 10_000_000, 3),
 }
 METHOD = (
     "Two clients add 1 and 3 to one array of floats, and note when they got it and what it held; nothing is evaluated. "
     "A job is timed from the submit call until its status, asked for every 50 ms, is success. Starting the servers, "
     "the submitter's imports and sign-in, and a first job are not counted. A round is the mean time between the starts "
-    "of a job's rounds, leaving out the first. In each run the sides take turns, and only one has processes at a time."
+    "of a job's rounds, leaving out the first. A side whose rounds wait for polls runs fewer of them. In each run the "
+    "sides take turns, and only one has processes at a time."
 )
 
 
