@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 _METADATA = b"fedflow"
 _GROUP_ROWS = 65_536
+_DICTIONARY_BYTES = 8_192  # beyond that a column is written plainly, which for real numbers is faster and smaller
 _BATCH_CELLS = 2**21
 _FEWEST_ROWS = 1_024  # in a batch: each one costs time, and room in the file's footer, for every column
 _TAKEN_CELLS = 2**24  # more than in a batch, because each such piece reads the whole file
@@ -97,7 +98,8 @@ def write_batches(batches: Iterable[Table], file: IO[bytes]) -> int:
     if (batch := next(rest, None)) is None:
         raise ValueError("a table needs at least one batch, which may be empty")
     roles = json.dumps({"label": batch.label, "weight": batch.weight})
-    with pq.ParquetWriter(file, batch.rows.schema.with_metadata({_METADATA: roles})) as writer:
+    schema = batch.rows.schema.with_metadata({_METADATA: roles})
+    with pq.ParquetWriter(file, schema, dictionary_pagesize_limit=_DICTIONARY_BYTES) as writer:
         while batch is not None:
             writer.write_table(batch.rows, row_group_size=_GROUP_ROWS)
             count += len(batch)
