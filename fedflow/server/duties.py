@@ -1,7 +1,7 @@
 """The background duties of the server that schedules.
 
-Each is a function of the site, the scheduler's epoch and the time. It reads what is due from the database, and calls
-`lease.check` with the epoch in each transaction, so a run that is repeated, or made by a deposed server, does no harm.
+Each is a function of the site, the scheduler's epoch and the time. It reads what is due from the database, and writes
+only inside `Site.fenced` with that epoch, so a run that is repeated, or made by a deposed server, does no harm.
 """
 
 import logging

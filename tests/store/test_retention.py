@@ -16,7 +16,7 @@ from fedflow.spec.job import AFTER, TABLES, Documents, Follower, Origin, Outcome
 from fedflow.spec.module import TableName
 from fedflow.spec.planning import plan_job
 from fedflow.spec.states import State
-from fedflow.store import jobs, labels, lease, lifecycle, removal_files, reusable, schema, tables
+from fedflow.store import jobs, labels, lease, lifecycle, removal_files, reusable, schema, tables, updates
 from fedflow.store.settings import Settings
 from tests.sites import probe_job
 
@@ -161,6 +161,7 @@ def test_a_removal_that_is_cut_short_is_finished_by_the_duty(site, monkeypatch):
         tables.pin(site.db, job.id, component, key.member, version)
     labels.write(site.db, job, labels.Labels("name", ("tag",)))
     reusable.put(site.db, "mark", Origin(job.id, 0))
+    updates.put(site.db, job.id, {})
     home = site.home
     places = (home.log(key), home.output_model(key), home.output_table(key, "data"), home.summary(key))
     left = [write(path, 1) for path in (*places, tables.path(home, copy.id))]
@@ -172,7 +173,7 @@ def test_a_removal_that_is_cut_short_is_finished_by_the_duty(site, monkeypatch):
         patch.setattr(removal_files, "discard", die)
         removal.remove(site, [job.id])
     kinds = (schema.JobRow, schema.AttemptRow, schema.DocumentsRow, schema.PinRow, schema.JobTagRow, schema.ReusableRow)
-    assert not any(site.db.count(table.select()) for table in kinds)
+    assert not any(site.db.count(table.select()) for table in (*kinds, schema.JobUpdateRow))
     assert events(site) == [(job.id, "success"), (job.id, "removed")]
     assert all(path.exists() for path in left)
     retention.enforce(site, 0, 2 * DAY)
