@@ -5,7 +5,7 @@ The job is a Reader, a DataTransform and the module, on uploaded tables.
 Cryptography is the time in `fedflow/crypto/`: keys, encryption, arithmetic on ciphertexts, re-randomising and
 decryption, with the interpreter's loops round them. Packing plaintexts and turning ciphertexts to and from bytes do not
 count. It is sampled inside the tasks and their workers, by `sampled/sitecustomize.py`. All other CPU time of both
-sites from submit to success is outside it: reading tables, encoding, forking, mailboxes, TLS and the servers.
+sites from submit to success is outside it: reading tables, encoding, forking, mailboxes, TLS, servers and keepers.
 """
 
 import io
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.parquet
 
 from benchmarks.large import task_cost
 from benchmarks.upload import cpu_seconds
@@ -45,7 +45,7 @@ def upload_rows(sites, guest_x, host_x, y):
     for site, x, label in zip(sites, (guest_x, host_x), ({"y": y}, {}), strict=True):
         file = io.BytesIO()
         table = pa.table(ids | label | {f"x{at}": column for at, column in enumerate(x.T)})
-        pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(quoting_style="none"))
+        pyarrow.parquet.write_table(table, file, use_dictionary=False)
         file.seek(0)
         with Rest(site.home) as rest:
             rest.upload("tables", "benchmark", "rows", file=file)
@@ -111,10 +111,11 @@ def report(module, parameters, data):
         places = Counter()
         for spent, place in map(str.split, samples.read_text().splitlines()):
             places[place] += float(spent)
+    serving += places["keeper"]
     total = serving + sum(cpu for both in costs.values() for _, cpu in both)
     outside = 1 - sum(spent for place, spent in places.items() if _CRYPTOGRAPHY.match(place)) / total
     size = f"{len(data[2]):,} rows of {data[0].shape[1]} + {data[1].shape[1]} columns"
-    print(f"{module} on {size}: {seconds:.1f} s, {total:.1f} s of CPU, of which the servers {serving:.1f} s")
+    print(f"{module} on {size}: {seconds:.1f} s, {total:.1f} s of CPU, of which servers and keepers {serving:.1f} s")
     for component, ((guest_mb, guest_cpu), (host_mb, host_cpu)) in costs.items():
         guest, host = f"{guest_cpu:.1f} s of CPU, {guest_mb:.0f} MB", f"{host_cpu:.1f} s, {host_mb:.0f} MB"
         print(f"  {dsl['components'][component]['module']}: guest {guest} in its largest process; host {host}")

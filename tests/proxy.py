@@ -1,14 +1,15 @@
-"""A TCP proxy on loopback, for breaking the link between two of a test's own sites."""
+"""A TCP proxy on loopback, for breaking or slowing the link between two of a test's own sites."""
 
 import select
 import socket
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 
 class Proxy:
-    """Gives `dialler` a card of `listener` whose address is this object's. `delay` slows each piece of data."""
+    """Gives `dialler` a card of `listener` whose address is this object's. Data takes `delay` seconds each way."""
 
     def __init__(self, dialler, listener, delay=0.0):
         self.delay = delay
@@ -52,18 +53,20 @@ class Proxy:
     def _carry(self, other_end):
         for end in other_end:
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while True:
-            ready = select.select(list(other_end), [], [], 0.05)[0]
+        on_the_way = deque()  # when each piece arrives, where, and the piece; an empty one closes the connection
+        while other_end:
+            wait = min(max(on_the_way[0][0] - time.monotonic(), 0), 0.05) if on_the_way else 0.05
+            ready = select.select(list(other_end), [], [], wait)[0]
             if self._mode in ("cut", "closed"):
                 return
             for source in ready:
                 data = source.recv(65536)
-                if self._mode == "open" and data:
-                    time.sleep(self.delay)
-                    other_end[source].sendall(data)
-                elif self._mode == "black hole" and not data:
-                    del other_end[source]  # nor does the other end learn that this one has closed
-                elif not data:
+                if self._mode == "open":
+                    on_the_way.append((time.monotonic() + self.delay, other_end[source], data))
+                if not data:
+                    del other_end[source]  # in a black hole, the other end does not learn that this one has closed
+            while on_the_way and on_the_way[0][0] <= time.monotonic():
+                _, target, data = on_the_way.popleft()
+                if not data:
                     return
-            if not other_end:
-                return
+                target.sendall(data)

@@ -17,6 +17,7 @@ from fedflow.components.vertical import peers
 from fedflow.components.vertical.batches import draw_batches
 from fedflow.components.vertical.calibration import calibrate
 from fedflow.crypto.paillier import PrivateKey
+from fedflow.runtime.context import Context
 from fedflow.runtime.memory import Given, run_in_memory
 from fedflow.spec.causes import TaskError
 from fedflow.spec.module import Usage
@@ -295,3 +296,30 @@ def test_shared_weights_that_diverge_fail_the_task():
 def test_what_a_protocol_cannot_do_is_refused_at_submit(module, members, parameters, path):
     review = module.review(usage_of(module, dict.fromkeys(members, parameters)))
     assert [fault.path for fault in review.faults] == [path]
+
+
+def longest_chain(module, made, **parameters):
+    """The most messages of a training in which each is sent only after the one before it has arrived."""
+    depth, send, receive = Counter(), Context.send, Context.receive
+
+    def stamped(self, receiver, kind, value):
+        send(self, receiver, kind, [depth[self.member] + 1, value])
+
+    def unstamped(self, sender, kind):
+        stamp, value = receive(self, sender, kind)
+        depth[self.member] = max(depth[self.member], stamp)
+        return value
+
+    with patch.object(Context, "send", stamped), patch.object(Context, "receive", unstamped):
+        run_in_memory(module, {m: Given(BASE | parameters, {"train_data": table}) for m, table in made.items()})
+    return max(depth.values())
+
+
+@pytest.mark.parametrize(
+    ("made", "round_trips"),
+    [(tables(BINARY), 1), (tables_of(*sample(TRIO, rows=24)), 1.5), (tables(BINARY, weight=WEIGHTS), 2)],
+    ids=["one host", "two hosts", "sample weights"],
+)
+def test_a_step_that_ends_an_epoch_takes_at_most_two_round_trips(made, round_trips):
+    short, long = (longest_chain(LR, made, max_iter=steps) for steps in (2, 3))
+    assert (long - short) / 2 == round_trips

@@ -105,7 +105,7 @@ def test_training_resumes_from_the_last_common_checkpoint_and_repeats_no_saved_e
     guest, site = sites[0], sites[victim]
     expected_models, expected_losses = result(sites, guest.submit(*training_job(module)))
 
-    link.delay = 0.03
+    link.delay = 0.06
     job_id = guest.submit(*training_job(module))
     wait_for(lambda: max(checkpoints(site, job_id), default=0) >= 4, "some checkpoints")
     site.crash()
