@@ -13,6 +13,7 @@ and nothing more.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -24,6 +25,7 @@ from numpy.typing import NDArray
 FRACTION_BITS = 32
 _SCALE = float(2**FRACTION_BITS)
 _CHUNK = 2**15  # values masked at a time, so that the stream stays in the processor's cache
+_ZEROS = memoryview(bytes(8 * _CHUNK))
 
 
 class MaskKey:
@@ -64,16 +66,13 @@ class Masks:
         hidden = np.empty(len(values), np.uint64)
         for start in range(0, len(values), _CHUNK):
             part = hidden[start : start + _CHUNK]
-            part.view(np.int64)[:] = np.rint(values[start : start + _CHUNK] * _SCALE)
+            scaled = values[start : start + _CHUNK] * _SCALE
+            part.view(np.int64)[:] = np.rint(scaled, out=scaled)
             for stream, apply in streams:
-                apply(part, np.frombuffer(stream.update(bytes(part.nbytes)), "<u8"), out=part)
+                apply(part, np.frombuffer(stream.update(_ZEROS[: part.nbytes]), "<u8"), out=part)
         return hidden
 
 
 def open_sum(hidden: Iterable[NDArray[np.uint64]]) -> NDArray[np.float64]:
     """The sum of one round's vectors, given every member's."""
-    vectors = iter(hidden)
-    total = next(vectors).copy()
-    for vector in vectors:
-        total += vector
-    return total.view(np.int64) / _SCALE
+    return reduce(np.add, hidden).view(np.int64) / _SCALE

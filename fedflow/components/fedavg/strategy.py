@@ -29,7 +29,7 @@ def advance(
             piece[:] = np.rint(piece + change)
             continue
         with np.errstate(over="ignore", invalid="ignore"):
-            piece += _adam(parameters, number, moments[index], change) if moments else change
+            piece += _adam(parameters, number, moments[index], change.astype(np.float64)) if moments else change
         if not np.isfinite(piece).all():
             raise TaskError("diverged", f"the mean weights are not finite in round {number}")
 

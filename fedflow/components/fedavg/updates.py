@@ -1,7 +1,8 @@
 """A member's update for one step, and the guest's mean of all members'.
 
 The weights are handled in pieces that fit the processor's cache. What is summed is each member's change to them,
-times its examples, so a weight that no member moved stays exactly as it was.
+times its examples, so a weight that no member moved stays exactly as it was. Masked changes are worked out in double
+precision, and others in that of the weights, but at least single.
 """
 
 from collections.abc import Iterator
@@ -43,9 +44,12 @@ class Update:
         return np.array([examples / _UNIT * value for examples, values in rows for value in values])
 
     def terms(self, masks: Masks | None) -> Arrays:
-        terms = _terms(self.figures(), self.fitted, self.start)
+        figures = self.figures()
+        if masks is None:
+            with np.errstate(over="ignore", invalid="ignore"):  # found when the weights are moved
+                return list(_terms(figures, self.fitted, self.start, np.float32))
         try:
-            return list(terms if masks is None else map(masks.hide, terms))
+            return list(map(masks.hide, _terms(figures, self.fitted, self.start, np.float64)))
         except OverflowError as error:
             raise TaskError("diverged", "a change of a weight, or a metric, is too large for a secure sum") from error
 
@@ -70,9 +74,10 @@ class Total:
             sound = not differing_shape(values, [self._sums[0], *own.fitted])
         if not sound:
             raise TaskError("bad_message", f"the update of {host} does not fit the model")
-        terms = values if self._masked else _terms(values[0], values[1:], own.start)
-        for total, term in zip(self._sums, terms, strict=True):
-            total += term
+        terms = values if self._masked else _terms(values[0], values[1:], own.start, np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for total, term in zip(self._sums, terms, strict=True):
+                total += term
 
     def metrics(self) -> Iterator[tuple[str, str, float]]:
         """The split, name and mean of each."""
@@ -83,7 +88,7 @@ class Total:
 
     def mean_changes(self) -> Iterator[Floats]:
         """One for each of `pieces`."""
-        if (examples := self._open(0)[0]) <= 0:
+        if (examples := float(self._open(0)[0])) <= 0:
             raise TaskError("bad_input", "no site trained on any example")
         for index in range(1, len(self._sums)):
             change = self._open(index)
@@ -105,9 +110,9 @@ def is_arrays(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(array, np.ndarray) for array in value)
 
 
-def _terms(figures: Floats, fitted: Arrays, start: Arrays) -> Iterator[Floats]:
+def _terms(figures: Floats, fitted: Arrays, start: Arrays, least: type[np.floating]) -> Iterator[Floats]:
     yield figures
     for new, old in zip(pieces(fitted), pieces(start), strict=False):
-        change = np.subtract(new, old, dtype=np.float64)
-        change *= figures[0]
+        change = np.subtract(new, old, dtype=np.promote_types(old.dtype, least))
+        change *= float(figures[0])
         yield change
