@@ -137,7 +137,6 @@ def issuer_of(der: bytes) -> tuple[str, int | None]:
 
 def install(home: Home, keys: Keys) -> None:
     write(key_file(home), keys)
-    _seal_file(home).unlink(missing_ok=True)
 
 
 def write(path: Path, keys: Keys) -> None:
@@ -146,11 +145,8 @@ def write(path: Path, keys: Keys) -> None:
 
 
 def read(home: Home) -> Keys:
-    text = key_file(home).read_bytes()
-    if len(_PRIVATE_KEY.findall(text)) == 1:
-        text += _seal_file(home).read_bytes()
     try:
-        return parse(text)
+        return parse(key_file(home).read_bytes())
     except ValueError:
         raise Invalid(f"The keys in {home.keys} are damaged. Restore that folder from a backup.") from None
 
@@ -193,11 +189,6 @@ def tls_context(home: Home, *, server: bool) -> ssl.SSLContext:
 
 def key_file(home: Home) -> Path:
     return home.keys / "identity.pem"
-
-
-def _seal_file(home: Home) -> Path:
-    """Where release 0.1 kept the seal key."""
-    return home.keys / "seal.pem"
 
 
 def _pem(key: Ed25519PrivateKey | X25519PrivateKey) -> bytes:

@@ -91,14 +91,3 @@ def test_a_job_that_arrived_as_its_party_was_removed_is_ended_later(sites):
     unpairing.end_stranded(second, epoch, time.time())
     status = jobs.get(second.db, job_id).status
     assert status.confirmed and status.outcome.cause.code == "unpaired"
-
-
-def test_a_home_with_its_seal_key_in_a_file_of_its_own_keeps_its_card_and_can_rotate(sites):
-    site, _ = sites
-    old, path = parties.card(site), identity.key_file(site.home)
-    rest, start, seal = path.read_text().rpartition("-----BEGIN")
-    path.write_text(rest)
-    (site.home.keys / "seal.pem").write_text(start + seal)
-    assert parties.card(site) == old
-    assert parties.rotate(site).seal_key != old.seal_key
-    assert not (site.home.keys / "seal.pem").exists()
