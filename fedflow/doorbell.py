@@ -9,12 +9,14 @@ from typing import Any
 from fedflow.spec import frames
 
 _SMALL = 65_536
+_AHEAD = 2**20  # bytes of a large body that may wait for the site, so that it never waits for them
 
 
 def connect(path: Path, timeout: float | None = None) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.settimeout(timeout)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _AHEAD)
         connection.connect(str(path))
     except OSError:
         connection.close()

@@ -51,32 +51,33 @@ class Border:
 
     def objection(self, letter: Letter, size: int, *, on_link: bool) -> TaskError | None:
         """Why this site does not take or pass on a letter of this size, if there is a reason."""
-        flow, settings = self._flow("out", letter), self._settings
-        if flow is None or flow.module is None:
+        route, limit = self._routes.get(letter.job_id), self._settings.max_message_mb
+        if route is None or (course := route.course(letter)).module is None:
             return None  # the mailboxes drop it
-        module, what = self._modules.get(flow.module), f"the message {letter.kind!r} from {letter.sender}"
-        if module is None or not module.allows(letter.kind, letter.sender.role, letter.receiver.role):
-            return TaskError("policy", f"{flow.module} does not declare {what} to {letter.receiver}")
-        leaves = letter.sender.party == settings.party_id != letter.receiver.party
-        if leaves and not {letter.kind, f"{flow.module}.{letter.kind}"}.isdisjoint(settings.forbidden_messages):
-            return TaskError("policy", f"{what} may not leave this site, because forbidden_messages lists it")
-        if size > settings.max_message_mb * 2**20 + (seal.OVERHEAD if on_link and flow.sealed else 0):
-            return TaskError("policy", f"{what} is over this site's max_message_mb of {settings.max_message_mb}")
+        module, sender, receiver = self._modules.get(course.module), letter.sender, letter.receiver
+        if module is None or not module.allows(letter.kind, sender.role, receiver.role):
+            return TaskError("policy", f"{course.module} does not declare {_name(letter)} to {receiver}")
+        forbidden = self._settings.forbidden_messages
+        leaves = sender.party == self._settings.party_id != receiver.party
+        if forbidden and leaves and (letter.kind in forbidden or f"{course.module}.{letter.kind}" in forbidden):
+            return TaskError("policy", f"{_name(letter)} may not leave this site, because forbidden_messages lists it")
+        if size > limit * 2**20 + (seal.OVERHEAD if on_link and course.is_relayed else 0):
+            return TaskError("policy", f"{_name(letter)} is over this site's max_message_mb of {limit}")
         return None
 
     def has_left(self, letter: Letter) -> bool:
         """A task repeats its last letter to a restarted server. Sealed anew, it would cross as a second one."""
-        flow = self._flow("out", letter)
-        return flow is not None and flow.sealed and letter.sequence <= self._highest(letter.job_id).get(flow, -1)
+        flow = _flow("out", letter, self._routes[letter.job_id])
+        return letter.sequence <= self._highest(letter.job_id).get(flow, -1)
 
     def note_letter(self, direction: Direction, peer: int, letter: Letter, size: int, digest: str) -> bool:
         """False if the letter must not move on, because its line could not be written."""
-        route, flow = self._routes.get(letter.job_id), self._flow(direction, letter)
-        if route is None or flow is None or peer not in route.plan.parties:
+        route = self._routes.get(letter.job_id)
+        if route is None or peer not in route.parties:
             return direction == "in"  # the mailboxes drop it
-        if not self._write(
-            (letter.job_id, route.run), Crossing(peer, flow, letter.sequence, size, digest, time.time())
-        ):
+        flow = _flow(direction, letter, route)
+        crossing = Crossing(peer, flow, letter.sequence, size, digest, time.time())
+        if not self._write((letter.job_id, route.run), crossing):
             return False
         self.crossed[peer, direction] += size
         if (highest := self._left.get(letter.job_id)) is not None:
@@ -93,14 +94,6 @@ class Border:
         crossing = Crossing(peer, Flow(direction, header["op"]), 0, len(data), digest, time.time())
         if self._newest.get((job_id, peer, direction)) != digest and self._write((job_id, run), crossing):
             self._newest[job_id, peer, direction] = digest
-
-    def _flow(self, direction: Direction, letter: Letter) -> Flow | None:
-        if (route := self._routes.get(letter.job_id)) is None:
-            return None
-        component = route.plan.component(letter.component)
-        module = component.module if component else None
-        ends = letter.sender, letter.receiver
-        return Flow(direction, letter.kind, letter.component, letter.attempt, module, *ends, route.is_relayed(letter))
 
     def _highest(self, job_id: str) -> dict[Flow, int]:
         if job_id not in self._left:
@@ -121,3 +114,12 @@ class Border:
             return False
         self._failing = False
         return True
+
+
+def _flow(direction: Direction, letter: Letter, route: Route) -> Flow:
+    course, ends = route.course(letter), (letter.sender, letter.receiver)
+    return Flow(direction, letter.kind, letter.component, letter.attempt, course.module, *ends, course.is_relayed)
+
+
+def _name(letter: Letter) -> str:
+    return f"the message {letter.kind!r} from {letter.sender}"

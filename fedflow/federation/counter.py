@@ -5,10 +5,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fedflow.federation import letters, streams
+from fedflow.federation import letters
+from fedflow.federation.channel import CHUNK, Body, Channel, Header
+from fedflow.federation.drafts import Contents, Draft
 from fedflow.federation.letters import Letter
 from fedflow.federation.mailboxes import Mailboxes
 from fedflow.federation.questions import Questions
@@ -18,6 +21,8 @@ from fedflow.spec.causes import TaskError
 from fedflow.spec.errors import Forbidden, Unavailable
 from fedflow.spec.health import Health
 
+_SENT = frames.head({"op": "sent"})
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -26,7 +31,7 @@ class Caller:
     key: AttemptKey
     is_live: Callable[[], bool]
 
-    def objection(self, header: dict[str, Any]) -> TaskError | None:
+    def objection(self, header: Header) -> TaskError | None:
         if not self.is_live():
             return TaskError("lost", "the site has given this attempt up")
         if header["op"] in ("send", "receive"):
@@ -41,7 +46,7 @@ class Counter:
     def __init__(
         self, mailboxes: Mailboxes, questions: Questions, wake: Callable[[], None], health: Callable[[], Health]
     ) -> None:
-        self._mailboxes, self._questions, self._wake, self._health = mailboxes, questions, wake, health
+        self.mailboxes, self.questions, self.wake, self.health = mailboxes, questions, wake, health
 
     async def listen(self, path: Path) -> asyncio.Server:
         """Only the site's own user can reach the socket, which is all the authentication that it has."""
@@ -50,83 +55,102 @@ class Counter:
         if folder.st_uid != os.getuid() or folder.st_mode & 0o077:
             raise Forbidden(f"{path.parent} must belong to this user, and be closed to others (mode 700).")
         path.unlink(missing_ok=True)
-        return await asyncio.start_unix_server(self.serve, path, limit=streams.CHUNK, backlog=1024)
+        return await asyncio.get_running_loop().create_unix_server(partial(Channel, self.serve), path, backlog=1024)
 
-    async def serve(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, caller: Caller | None = None
-    ) -> None:
-        handed: Letter | None = None
-        handing: asyncio.Task[None] | None = None
+    async def serve(self, channel: Channel, caller: Caller | None = None) -> None:
+        visit = _Visit(self, channel, caller)
         try:
-            while True:
-                header, size = await streams.read_head(reader)
-                if handed:  # another request shows that the task has read it
-                    self._mailboxes.remove(handed)
-                    handed = None
-                if caller and (objection := caller.objection(header)):
-                    writer.write(refusal(objection))
-                    return
-                if header["op"] == "send":
-                    writer.write(await self._take(letters.parse(header.get("letter")), reader, size))
-                elif header["op"] == "receive":
-                    # In a task of its own, so that this loop still notices a receiver that dies while it waits.
-                    handed = letters.parse(header.get("letter"))
-                    handing = asyncio.create_task(self._hand(handed, writer))
-                elif header["op"] == "health":
-                    writer.write(frames.head({"op": "health", "health": self._health().model_dump(mode="json")}))
-                elif header["op"] == "ask":
-                    writer.write(await self._ask(header["party"], header["topic"], header["body"]))
-                elif header["op"] == "wake":
-                    self._wake()
-                else:
-                    raise frames.FrameError("unknown op")
+            await channel.serve(visit.handle)
+        except TaskError as error:
+            channel.write(refusal(error))
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:
-            if handing:
-                handing.cancel()
-            writer.close()
+            visit.end()
+            channel.transport.close()
 
-    async def _ask(self, party: int, topic: str, body: dict[str, Any]) -> bytes:
+
+class _Visit:
+    """One connection's requests. Each is answered before the next is made."""
+
+    def __init__(self, counter: Counter, channel: Channel, caller: Caller | None) -> None:
+        self._counter, self._mailboxes, self._channel, self._caller = counter, counter.mailboxes, channel, caller
+        self._asked: Letter | None = None
+        self._draft = Draft()
+        self._answering: asyncio.Task[None] | None = None
+
+    def handle(self, header: Header, size: int) -> Body | None:
+        if self._asked:  # another request shows that the task has read it
+            self._mailboxes.remove(self._asked)
+            self._asked = None
+        if self._caller and (objection := self._caller.objection(header)):
+            raise objection
+        match header["op"]:
+            case "send":
+                return self._take(letters.parse(header.get("letter")), size)
+            case "receive":
+                self._asked = letters.parse(header.get("letter"))
+                self._mailboxes.expect(self._asked, self._hand)
+            case "health":
+                health = self._counter.health().model_dump(mode="json")
+                self._channel.write(frames.head({"op": "health", "health": health}))
+            case "ask":
+                self._answering = asyncio.create_task(self._ask(header["party"], header["topic"], header["body"]))
+            case "wake":
+                self._counter.wake()
+            case _:
+                raise frames.FrameError("unknown op")
+        return None
+
+    def end(self) -> None:
+        self._draft.discard()
+        if self._asked:
+            self._mailboxes.forget(self._asked, self._hand)
+        if self._answering:
+            self._answering.cancel()
+
+    async def _ask(self, party: int, topic: str, body: dict[str, Any]) -> None:
         try:
-            if (link := self._health().links.get(party)) is None or not link.up:
+            if (link := self._counter.health().links.get(party)) is None or not link.up:
                 raise Unavailable(f"party {party} cannot be reached ({link.problem if link else 'it is not paired'})")
-            return frames.head({"op": "answer", "body": await self._questions.ask(party, topic, body)})
+            answer = {"op": "answer", "body": await self._counter.questions.ask(party, topic, body)}
         except Unavailable as error:
-            return frames.head({"op": "answer", "problem": error.message})
+            answer = {"op": "answer", "problem": error.message}
+        self._channel.write(frames.head(answer))
 
-    async def _take(self, letter: Letter, reader: asyncio.StreamReader, size: int) -> bytes:
+    def _take(self, letter: Letter, size: int) -> Body:
         if objection := self._mailboxes.border.objection(letter, size, on_link=False):
-            async for _ in streams.read_body(reader, size):  # the task reads no reply until it has written all
-                pass
-            return refusal(objection)
-        draft = self._mailboxes.draft(letter, None)
-        try:
-            async for chunk in streams.read_body(reader, size):
-                draft.write(chunk)
-            self._mailboxes.post(letter, draft)
-        except TaskError as error:
-            return refusal(error)
-        except BaseException:
-            draft.discard()
-            raise
-        return frames.head({"op": "sent"})
+            # The task reads no reply until it has written all.
+            return Body(Draft().write, partial(self._channel.write, refusal(objection)))
+        self._draft = self._mailboxes.draft(letter, None)
+        return Body(self._draft.write, partial(self._post, letter))
 
-    async def _hand(self, letter: Letter, writer: asyncio.StreamWriter) -> None:
+    def _post(self, letter: Letter) -> None:
+        try:
+            self._mailboxes.post(letter, self._draft)
+        except TaskError as error:
+            self._channel.write(refusal(error))
+        else:
+            self._channel.write(_SENT)
+
+    def _hand(self, letter: Letter, contents: Contents | TaskError) -> None:
+        if isinstance(contents, TaskError):
+            self._channel.write(refusal(contents))
+        elif contents.body is not None:
+            self._channel.write(frames.head({"op": "letter"}, contents.size) + contents.body)
+        elif self._caller is None:  # a task on this machine reads the file itself
+            self._channel.write(frames.head({"op": "file", "path": self._mailboxes.path(letter)}))
+        else:
+            self._answering = asyncio.create_task(self._stream(letter, contents.size))
+
+    async def _stream(self, letter: Letter, size: int) -> None:
         # The file is gone only if the attempt is over, and then its task is about to be stopped.
-        with suppress(ConnectionError, FileNotFoundError):
-            try:
-                await self._mailboxes.arrival(letter)
-            except TaskError as error:
-                writer.write(refusal(error))
-                return
-            with open(self._mailboxes.path(letter), "rb", buffering=0) as file:  # noqa: PTH123
-                size = os.fstat(file.fileno()).st_size
-                writer.write(frames.head({"op": "letter"}, size) + file.read(min(size, streams.CHUNK)))
-                for _ in range(streams.CHUNK, size, streams.CHUNK):
-                    await writer.drain()
-                    await asyncio.sleep(0)  # drain does not yield to a task that keeps up
-                    writer.write(file.read(streams.CHUNK))
+        with suppress(FileNotFoundError), Path(self._mailboxes.path(letter)).open("rb", buffering=0) as file:
+            self._channel.write(frames.head({"op": "letter"}, size))
+            while chunk := file.read(CHUNK):
+                self._channel.write(chunk)
+                await asyncio.sleep(0)
+                await self._channel.has_room.wait()
 
 
 def refusal(error: TaskError) -> bytes:

@@ -5,62 +5,62 @@ import socket
 import ssl
 from contextlib import suppress
 
-from fedflow.federation import hello, identity, streams
+from fedflow.federation import hello, identity
+from fedflow.federation.channel import Channel
 from fedflow.federation.identity import Card
 from fedflow.federation.proxy import Proxy, tunnel
 from fedflow.home import Home
 from fedflow.spec.frames import FrameError
 from fedflow.spec.link_faults import LinkFault
 
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 _PROBE_SECONDS = 6.0  # less than a peer waits for an answer
 
 
-async def dial(home: Home, card: Card, proxy: Proxy | None, seconds: float) -> Streams:
+async def dial(home: Home, card: Card, proxy: Proxy | None, seconds: float) -> Channel:
     """A connection on which the card's site has said hello, and waits for this one's. Raises LinkFault."""
     context = identity.tls_context(home, server=False)
     context.load_verify_locations(cadata=card.der)
     deadline = asyncio.get_running_loop().time() + seconds
-    reader, writer = await _shake_hands(card, context, proxy, deadline)
+    channel = await _shake_hands(card, context, proxy, deadline)
     try:
         # OpenSSL would also pass a key that the pinned one has signed.
-        if presented(writer) != card.der:
+        if presented(channel) != card.der:
             raise LinkFault("wrong_key")
-        await _hear(reader, deadline)
+        await _hear(channel, deadline)
     except BaseException:
-        writer.transport.abort()
+        channel.transport.abort()
         raise
-    return reader, writer
+    return channel
 
 
 async def probe(home: Home, card: Card, proxy: Proxy | None) -> None:
     """Raises LinkFault. It hangs up before its own hello, so the peer never takes the connection for the link."""
     deadline = asyncio.get_running_loop().time() + _PROBE_SECONDS
     try:
-        _, writer = await dial(home, card, proxy, _PROBE_SECONDS)
+        channel = await dial(home, card, proxy, _PROBE_SECONDS)
     except LinkFault as fault:
         if fault.code == "wrong_key":
             with suppress(LinkFault):
                 fault = _whose(await _look(card, proxy, deadline), card)
         raise fault from None
-    writer.transport.abort()
+    channel.transport.abort()
 
 
-def presented(writer: asyncio.StreamWriter) -> bytes:
-    der: bytes | None = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+def presented(channel: Channel) -> bytes:
+    der: bytes | None = channel.transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
     return der or b""
 
 
-async def _shake_hands(card: Card, context: ssl.SSLContext, proxy: Proxy | None, deadline: float) -> Streams:
+async def _shake_hands(card: Card, context: ssl.SSLContext, proxy: Proxy | None, deadline: float) -> Channel:
     assert card.address is not None
     host, _, port = card.address.rpartition(":")
     through = await tunnel(proxy, card.address, deadline) if proxy else None
     place = (None, None) if through else (host.strip("[]"), int(port))
     try:
         async with asyncio.timeout_at(deadline):
-            return await asyncio.open_connection(
-                *place, sock=through, ssl=context, server_hostname="", limit=streams.CHUNK
-            )
+            loop = asyncio.get_running_loop()
+            _, channel = await loop.create_connection(Channel, *place, sock=through, ssl=context, server_hostname="")
+            return channel
     except (OSError, UnicodeError) as error:
         raise LinkFault(_code(error)) from error
 
@@ -79,10 +79,10 @@ def _code(error: Exception) -> str:
     return "cut" if isinstance(error, ConnectionError) else "no_answer"
 
 
-async def _hear(reader: asyncio.StreamReader, deadline: float) -> None:
+async def _hear(channel: Channel, deadline: float) -> None:
     try:
         async with asyncio.timeout_at(deadline):
-            await hello.hear(reader)
+            await hello.hear(channel)
     except hello.VersionGap as error:
         raise LinkFault("version_gap", str(error)) from error
     except FrameError as error:
@@ -97,11 +97,11 @@ async def _look(card: Card, proxy: Proxy | None, deadline: float) -> bytes:
     """The certificate of whatever answers. It is not trusted, so it is shown no key and sent nothing."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    _, writer = await _shake_hands(card, context, proxy, deadline)
+    channel = await _shake_hands(card, context, proxy, deadline)
     try:
-        return presented(writer)
+        return presented(channel)
     finally:
-        writer.transport.abort()
+        channel.transport.abort()
 
 
 def _whose(der: bytes, card: Card) -> LinkFault:

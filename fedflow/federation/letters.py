@@ -1,5 +1,8 @@
 """A task's message on its way: its address, and the rules for who may hand it to whom."""
 
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -46,31 +49,46 @@ def from_path(box: str, file: str) -> Letter:
     return parse([*box.split("."), parts[0:2], parts[2:4], *parts[4:]])
 
 
-class Route(NamedTuple):
+class Course(NamedTuple):
+    """The way of the letters from one member of a component to another."""
+
+    module: str | None  # None if the job has no such component
+    is_between_members: bool
+    is_relayed: bool  # sites talk to the coordinator only, so that hosts need no link to each other
+    onward: dict[int | None, int]  # for each party whose site they leave, the next one
+
+
+@dataclass(frozen=True)
+class Route:
     """What the mailboxes need to know of a job."""
 
     plan: Plan
     open_from: dict[str, int]  # for each component that has not ended, the first attempt that is not over
     run: int = 0
+    _courses: dict[tuple[str, Member, Member], Course] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def coordinator(self) -> int:
         return self.plan.initiator.party
 
+    @cached_property
+    def parties(self) -> tuple[int, ...]:
+        return self.plan.parties
+
     def is_open(self, component: str, attempt: int) -> bool:
         return attempt >= self.open_from.get(component, attempt + 1)
 
-    def is_between_members(self, letter: Letter) -> bool:
-        component = self.plan.component(letter.component)
-        return component is not None and letter.sender in component.runners and letter.receiver in component.runners
+    def course(self, letter: Letter) -> Course:
+        key = letter.component, letter.sender, letter.receiver
+        if (course := self._courses.get(key)) is None:
+            course = self._chart(*key)
+            if course.is_between_members:  # a peer could make up any number of others
+                self._courses[key] = course
+        return course
 
-    def is_relayed(self, letter: Letter) -> bool:
-        """Sites talk to the coordinator only, so that hosts need no link to each other."""
-        ends = {letter.sender.party, letter.receiver.party}
-        return len(ends) == 2 and self.coordinator not in ends
-
-    def hops(self, letter: Letter) -> list[int]:
-        """The parties whose sites the letter passes, in order."""
-        if self.is_relayed(letter):
-            return [letter.sender.party, self.coordinator, letter.receiver.party]
-        return list(dict.fromkeys([letter.sender.party, letter.receiver.party]))
+    def _chart(self, name: str, sender: Member, receiver: Member) -> Course:
+        component, hops = self.plan.component(name), list(dict.fromkeys([sender.party, receiver.party]))
+        if is_relayed := len(hops) == 2 and self.coordinator not in hops:
+            hops.insert(1, self.coordinator)
+        is_between_members = component is not None and {sender, receiver} <= set(component.runners)
+        return Course(component.module if component else None, is_between_members, is_relayed, dict(pairwise(hops)))

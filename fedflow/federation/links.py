@@ -10,10 +10,12 @@ import ssl
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
-from fedflow.federation import dialling, hello, identity, proxy, streams
+from fedflow.federation import dialling, hello, identity, proxy
+from fedflow.federation.channel import Channel, Header
 from fedflow.federation.connection import SILENCE_SECONDS, Connection
+from fedflow.federation.drafts import Contents
 from fedflow.federation.identity import Card
 from fedflow.federation.letters import Letter
 from fedflow.federation.mailboxes import Mailboxes
@@ -34,7 +36,7 @@ class Links:
         self,
         home: Home,
         mailboxes: Mailboxes,
-        on_message: Callable[[int, dict[str, Any]], None],
+        on_message: Callable[[int, Header], None],
         on_change: Callable[[int], None],
         peer_proxy: str | None,
         module_versions: dict[str, int],
@@ -56,8 +58,8 @@ class Links:
         self._accepting = identity.tls_context(self._home, server=True)
         for card in self._cards.values():
             self._accepting.load_verify_locations(cadata=card.der)
-        return await asyncio.start_server(
-            self._accept, host, port, ssl=self._accepting, ssl_handshake_timeout=SILENCE_SECONDS, limit=streams.CHUNK
+        return await asyncio.get_running_loop().create_server(
+            partial(Channel, self._accept), host, port, ssl=self._accepting, ssl_handshake_timeout=SILENCE_SECONDS
         )
 
     def set_cards(self, cards: dict[int, Card]) -> None:
@@ -86,7 +88,7 @@ class Links:
             for party in self.reachable:
                 self.send(party, {"op": "load", **load.model_dump()})
 
-    def send(self, party: int, header: dict[str, Any]) -> None:
+    def send(self, party: int, header: Header) -> None:
         """Dropped if the link is down: whoever needs it to arrive sends it again."""
         for connection in self._connections[party][-1:]:
             connection.send(header)
@@ -99,9 +101,9 @@ class Links:
             for party in self._cards
         }
 
-    def _carry(self, party: int, letter: Letter) -> None:
+    def _carry(self, party: int, letter: Letter, contents: Contents | None = None) -> None:
         for connection in self._connections[party][-1:]:
-            connection.carry(letter)
+            connection.carry(letter, contents)
 
     def _follow_own_keys(self) -> bool:
         """Whether they have changed, so that every connection must be made anew."""
@@ -129,33 +131,33 @@ class Links:
                 await asyncio.sleep(0.5)
                 continue
             try:
-                reader, writer = await dialling.dial(self._home, card, self._proxy, SILENCE_SECONDS)
+                channel = await dialling.dial(self._home, card, self._proxy, SILENCE_SECONDS)
             except LinkFault as fault:
                 self._problems[party] = f"{card.address}: {fault.cause('this site', f'party {party}')}"
             except OSError:
                 self._problems[party] = "this site's keys cannot be read"
             else:
-                hello.say(writer)
-                await self._use(card, reader, writer)
+                hello.say(channel)
+                await self._use(card, channel)
                 pause = _FIRST_PAUSE
             await asyncio.sleep(pause * random.uniform(0.5, 1.5))
             pause = min(_LONGEST_PAUSE, pause * 2)
 
-    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _accept(self, channel: Channel) -> None:
         with suppress(OSError, asyncio.CancelledError):
             # OpenSSL would also pass a key that was once pinned, or one that a pinned key has signed.
-            presented = dialling.presented(writer)
+            presented = dialling.presented(channel)
             if card := next((card for card in self._cards.values() if card.der == presented), None):
-                hello.say(writer)
+                hello.say(channel)
                 async with asyncio.timeout(SILENCE_SECONDS):
-                    await hello.hear(reader)
+                    await hello.hear(channel)
                 if self._cards.get(card.party_id) == card:
-                    await self._use(card, reader, writer)
-        writer.transport.abort()
+                    await self._use(card, channel)
+        channel.transport.abort()
 
-    async def _use(self, card: Card, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _use(self, card: Card, channel: Channel) -> None:
         party = card.party_id
-        connection = Connection(party, (reader, writer), self._mailboxes, self._on_message)
+        connection = Connection(party, channel, self._mailboxes, self._on_message)
         self._problems[party] = "the connection was closed"
         self._connections[party].append(connection)
         connection.send({"op": "modules", "modules": self._module_versions})

@@ -4,9 +4,8 @@ The files are not synced: after a crash of the machine, the attempts that they b
 A repeat of a letter that was already read is stored again, never asked for, and swept with its attempt.
 """
 
-# ruff: noqa: PTH110 - see Mailboxes.path
+# ruff: noqa: PTH116 - see Mailboxes.path
 
-import asyncio
 import itertools
 import logging
 import os
@@ -20,11 +19,12 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from fedflow.federation import letters, seal
 from fedflow.federation.border import Border
-from fedflow.federation.drafts import Draft, delete
-from fedflow.federation.letters import Letter, Route
+from fedflow.federation.drafts import Contents, Draft, Transform, delete
+from fedflow.federation.letters import Course, Letter, Route
 from fedflow.spec.causes import TaskError
 
 log = logging.getLogger(__name__)
+Receiver = Callable[[Letter, Contents | TaskError], None]
 
 
 class Mailboxes:
@@ -33,15 +33,15 @@ class Mailboxes:
     def __init__(self, folder: Path, party: int | None, key: X25519PrivateKey | None, border: Border) -> None:
         self.key, self.border = key, border
         self.pinned_keys: dict[int, str] = {}
-        self.forward: Callable[[int, Letter], None] = lambda party, letter: None
-        self._folder, self._party = folder, party
+        self.forward: Callable[[int, Letter, Contents], None] = lambda party, letter, contents: None
+        self._folder, self._party = str(folder), party
         self._routes: dict[str, Route] = {}
-        self._awaited: dict[Letter, asyncio.Future[None]] = {}
+        self._awaited: dict[Letter, Receiver] = {}
         self._drafts = itertools.count()
         folder.mkdir(mode=0o700, exist_ok=True)
         self._boxes = {box.name for box in folder.iterdir() if re.fullmatch(r"\d+\.[\w-]+\.\d+", box.name)}
-        for partial in folder.glob("*/*.partial"):
-            partial.unlink()
+        for unfinished in folder.glob("*/*.partial"):
+            unfinished.unlink()
 
     def set_routes(self, routes: dict[str, Route]) -> None:
         """Take the scheduler's view, and drop the letters of attempts that are over."""
@@ -51,9 +51,9 @@ class Mailboxes:
             job_id, component, attempt = box.split(".")
             if job_id not in routes or not routes[job_id].is_open(component, int(attempt)):
                 with suppress(OSError):
-                    for path in (self._folder / box).iterdir():
+                    for path in Path(self._folder, box).iterdir():
                         delete(str(path))
-                shutil.rmtree(self._folder / box, ignore_errors=True)
+                shutil.rmtree(Path(self._folder, box), ignore_errors=True)
                 self._boxes.remove(box)
 
     def path(self, letter: Letter) -> str:
@@ -62,43 +62,63 @@ class Mailboxes:
 
     def draft(self, letter: Letter, carrier: int | None) -> Draft:
         """Start to store a letter from the peer `carrier`, or from one of this site's tasks."""
-        route = self._routes.get(letter.job_id)
-        if route is None or not route.is_open(letter.component, letter.attempt):
-            return Draft(None, lambda: None)
-        if not route.is_between_members(letter) or not self._may_hand_over(route, letter, carrier):
+        route = self._open_route(letter)
+        if route is None:
+            return Draft()
+        course = route.course(letter)
+        is_due = self._party in (None, letter.sender.party) if carrier is None else self._follows(course, carrier)
+        if not course.is_between_members or not is_due:
             log.warning("Dropped a message of job %s that party %s may not send", letter.job_id, carrier)
-            return Draft(None, lambda: None)
-        if (
-            carrier is None
-            and route.is_relayed(letter)
-            and (os.path.exists(self.path(letter)) or self.border.has_left(letter))
-        ):
-            return Draft(None, lambda: None)
-        self._boxes.add(letter.box)
-        return Draft(f"{self._folder}/{letter.box}/{next(self._drafts)}.partial", lambda: self._seal(route, letter))
+            return Draft()
+        sealed = course.is_relayed and self._party not in (None, route.coordinator)
+        if sealed and carrier is None and (self.stored(letter) or self.border.has_left(letter)):
+            return Draft()
+
+        def prepare() -> Transform:
+            if box not in self._boxes:
+                Path(self._folder, box).mkdir(mode=0o700, exist_ok=True)
+                self._boxes.add(box)
+            return self._seal(self.key, route, letter) if sealed and self.key else None
+
+        # A peer could replace a letter with other bytes while it waits to go on, so that one is hashed as it leaves.
+        box, hashed = letter.box, carrier is None and self._party in course.onward
+        return Draft(f"{self._folder}/{box}/{next(self._drafts)}.partial", prepare, hashed)
 
     def post(self, letter: Letter, draft: Draft) -> None:
-        """Finish a draft, then wake its receiver or send it on. Raises TaskError, which a waiting receiver gets too."""
+        """Finish a draft, and give it to its receiver or send it on. Raises TaskError, which the receiver gets too."""
         try:
-            stored = draft.finish(self.path(letter))
+            if (route := self._open_route(letter)) is None or (contents := draft.finish()) is None:
+                draft.discard()
+                return
+            course = route.course(letter)
+            # A small letter goes on first: its last holder keeps it until this returns, and would give a restarted
+            # server the same bytes. A relayed one would be sealed anew, so it is stored first.
+            if goes_first := contents.body is not None and not course.is_relayed:
+                self._pass_on(letter, course, contents)
+            draft.store(self.path(letter))
+            if not goes_first:
+                self._pass_on(letter, course, contents)
         except TaskError as error:
-            if (waiter := self._awaited.get(letter)) and not waiter.done():
-                waiter.set_exception(error)
+            if receiver := self._awaited.pop(letter, None):
+                receiver(letter, error)
             raise
-        if stored and (party := self._next_hop(letter)) is not None:
-            self.forward(party, letter)
-        elif stored and (waiter := self._awaited.get(letter)) and not waiter.done():
-            waiter.set_result(None)
 
-    async def arrival(self, letter: Letter) -> None:
-        if os.path.exists(self.path(letter)):
-            return
-        waiter = self._awaited[letter] = asyncio.get_running_loop().create_future()
+    def expect(self, letter: Letter, receiver: Receiver) -> None:
+        """It is called once, as soon as the letter is here."""
+        if contents := self.stored(letter):
+            receiver(letter, contents)
+        else:
+            self._awaited[letter] = receiver
+
+    def forget(self, letter: Letter, receiver: Receiver) -> None:
+        if self._awaited.get(letter) == receiver:
+            del self._awaited[letter]
+
+    def stored(self, letter: Letter) -> Contents | None:
         try:
-            await waiter
-        finally:
-            if self._awaited.get(letter) is waiter:
-                del self._awaited[letter]
+            return Contents(os.stat(self.path(letter)).st_size)
+        except FileNotFoundError:
+            return None
 
     def remove(self, letter: Letter) -> None:
         delete(self.path(letter))
@@ -110,25 +130,29 @@ class Mailboxes:
     def bound_for(self, party: int) -> Iterator[Letter]:
         """The letters that this peer has not acknowledged."""
         for box in list(self._boxes):
-            names = [path.name for path in (self._folder / box).glob("*[0-9]")]
+            names = [path.name for path in Path(self._folder, box).glob("*[0-9]")]
             stored = sorted((letters.from_path(box, name) for name in names), key=lambda letter: letter.sequence)
             yield from (letter for letter in stored if self._next_hop(letter) == party)
 
-    def _may_hand_over(self, route: Route, letter: Letter, carrier: int | None) -> bool:
-        if carrier is None:
-            return self._party in (None, letter.sender.party)
-        return any(hop == (carrier, self._party) for hop in itertools.pairwise(route.hops(letter)))
+    def _open_route(self, letter: Letter) -> Route | None:
+        route = self._routes.get(letter.job_id)
+        return route if route and route.is_open(letter.component, letter.attempt) else None
+
+    def _follows(self, course: Course, carrier: int) -> bool:
+        return self._party is not None and course.onward.get(carrier) == self._party
 
     def _next_hop(self, letter: Letter) -> int | None:
         route = self._routes.get(letter.job_id)
-        if route is None or self._party is None:
-            return None
-        return dict(itertools.pairwise(route.hops(letter))).get(self._party)
+        return route.course(letter).onward.get(self._party) if route else None
 
-    def _seal(self, route: Route, letter: Letter) -> seal.Sealer | seal.Opener | None:
-        if self.key is None or self._party in (None, route.coordinator) or not route.is_relayed(letter):
-            return None
+    def _pass_on(self, letter: Letter, course: Course, contents: Contents) -> None:
+        if (party := course.onward.get(self._party)) is not None:
+            self.forward(party, letter, contents)
+        elif receiver := self._awaited.pop(letter, None):
+            receiver(letter, contents)
+
+    def _seal(self, key: X25519PrivateKey, route: Route, letter: Letter) -> Transform:
         sending = letter.sender.party == self._party
         other = letter.receiver.party if sending else letter.sender.party
-        secret = seal.agree(self.key, self.pinned_keys.get(other) or route.plan.seal_keys.get(other))
+        secret = seal.agree(key, self.pinned_keys.get(other) or route.plan.seal_keys.get(other))
         return seal.Sealer(secret, letter) if sending else seal.Opener(secret, letter)

@@ -39,7 +39,7 @@ class Sealer:
         self._start = os.urandom(_SALT)
         self._context = _cipher(secret, self._start, letter).encryptor()
 
-    def update(self, data: bytes) -> bytes:
+    def update(self, data: bytes | memoryview) -> bytes:
         start, self._start = self._start, b""
         return start + self._context.update(data)
 
@@ -55,7 +55,7 @@ class Opener:
         self._held = b""
         self._context: AEADDecryptionContext | None = None
 
-    def update(self, data: bytes) -> bytes:
+    def update(self, data: bytes | memoryview) -> bytes:
         self._held += data
         if self._context is None:
             if len(self._held) < _SALT:

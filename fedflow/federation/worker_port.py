@@ -15,17 +15,17 @@ from functools import partial
 from cryptography.hazmat.primitives.serialization import Encoding
 from pydantic import TypeAdapter, ValidationError
 
-from fedflow.federation import identity, streams
+from fedflow.federation import identity
+from fedflow.federation.channel import Channel, Header
 from fedflow.federation.counter import Caller, refusal
 from fedflow.home import AttemptKey, Home
 from fedflow.spec import frames
 from fedflow.spec.causes import TaskError
 
 _HELLO_SECONDS = 10
-_HELLO_BYTES = 2048
 _KEY = TypeAdapter(AttemptKey)
 
-Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter, Caller], Awaitable[None]]
+Serve = Callable[[Channel, Caller], Awaitable[None]]
 
 
 class WorkerPort:
@@ -45,25 +45,21 @@ class WorkerPort:
         context.minimum_version, context.num_tickets = ssl.TLSVersion.TLSv1_3, 0
         context.load_cert_chain(self._file)
 
-        async def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
-                key = await asyncio.wait_for(self._identify(reader), _HELLO_SECONDS)
+        async def admit(channel: Channel) -> None:
+            with suppress(OSError, asyncio.CancelledError):
+                key = self._identify(await asyncio.wait_for(channel.greeting(), _HELLO_SECONDS))
                 if key and is_live(key):
-                    writer.write(frames.head({"op": "welcome"}))
-                    await serve(reader, writer, Caller(key, partial(is_live, key)))
+                    channel.write(frames.head({"op": "welcome"}))
+                    await serve(channel, Caller(key, partial(is_live, key)))
                 else:
-                    writer.write(refusal(TaskError("lost", "the site runs no attempt with this credential")))
-            writer.close()
+                    channel.write(refusal(TaskError("lost", "the site runs no attempt with this credential")))
+            channel.transport.close()
 
-        return await asyncio.start_server(
-            admit, host, port, ssl=context, ssl_handshake_timeout=_HELLO_SECONDS, limit=streams.CHUNK, backlog=1024
+        return await asyncio.get_running_loop().create_server(
+            partial(Channel, admit), host, port, ssl=context, ssl_handshake_timeout=_HELLO_SECONDS, backlog=1024
         )
 
-    async def _identify(self, reader: asyncio.StreamReader) -> AttemptKey | None:
-        header_size, body_size = frames.sizes(await reader.readexactly(frames.PREFIX.size))
-        if body_size or header_size > _HELLO_BYTES:
-            return None
-        hello = frames.parse(await reader.readexactly(header_size))
+    def _identify(self, hello: Header) -> AttemptKey | None:
         try:
             key = _KEY.validate_python(hello.get("attempt"))
         except ValidationError:

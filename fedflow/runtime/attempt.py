@@ -51,6 +51,7 @@ class AttemptContext(Context):
         self._assignment, self._home, self._key = assignment, assignment.site, assignment.key
         self._line = Line(self._home, self._key, remote)
         self._checkpointed = time.monotonic()
+        self._suspension = self._home.suspension(self._key)
         self._checkpoints = self._home.checkpoints(self._key, assignment.first_attempt)
 
     def read_all(self, name: str) -> dict[str, Table]:
@@ -133,7 +134,7 @@ class AttemptContext(Context):
 
     def checkpoint_due(self) -> bool:
         late = time.monotonic() - self._checkpointed >= self._assignment.checkpoint_seconds
-        return late or self._home.suspension(self._key).exists()
+        return late or self._suspension.exists()
 
     def save_checkpoint(self, step: int, state: Any) -> None:
         with publish(self._checkpoint(step)) as file:
@@ -141,7 +142,7 @@ class AttemptContext(Context):
         for old in [saved for saved in self.checkpoints() if saved <= step][:-_KEPT_CHECKPOINTS]:
             self._checkpoint(old).unlink()
         self._checkpointed = time.monotonic()
-        if self._home.suspension(self._key).exists():
+        if self._suspension.exists():
             raise Suspended(step)
 
     def checkpoints(self) -> list[int]:

@@ -1,12 +1,14 @@
 """A task's line to its site: the site's socket on the same machine, or its worker port from another."""
 
 import logging
+import os
 import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from fedflow import doorbell
@@ -53,7 +55,7 @@ class Line:
         address: list[Any],
         body: Sequence[bytes | bytearray | memoryview] = (),
         meanwhile: Callable[[], None] = lambda: None,
-    ) -> bytearray:
+    ) -> bytearray | memoryview:
         """Both requests may be repeated, so a restart of the server only delays them."""
         key, began = self._key, time.monotonic()
         header = {"op": op, "letter": [key.job_id, key.component, key.attempt, *address]}
@@ -95,7 +97,15 @@ class Line:
             raise TaskError("lost", detail) from error
 
 
-def _body(reply: dict[str, Any], data: bytearray) -> bytearray:
+def _body(reply: dict[str, Any], data: bytearray) -> bytearray | memoryview:
     if reply["op"] == "error":
         raise TaskError(reply["code"], reply["detail"])
+    return _read(reply["path"]) if reply["op"] == "file" else data
+
+
+def _read(path: str) -> memoryview:
+    """Into an array, whose memory is not cleared first, and comes in large pages."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        data = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+        file.readinto(data)
     return data

@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from fedflow.federation import streams
 from fedflow.federation.worker_port import WorkerPort
 from fedflow.home import AttemptKey, Home
 from fedflow.runtime.line import Line, Pass
@@ -20,8 +19,8 @@ def test_an_attempt_ends_when_another_site_has_taken_its_worker_port(tmp_path):
     async def scenario():
         asked = asyncio.Event()
 
-        async def hang_up(reader, writer, caller):
-            await streams.read_head(reader)
+        async def hang_up(channel, caller):
+            await channel.greeting()
             first.close()
             asked.set()
 

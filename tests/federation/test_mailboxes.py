@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,34 @@ def test_a_letter_that_its_task_repeats_to_a_restarted_server_is_not_sealed_agai
     assert hand(restarted, address, None) is None
     assert hand(site(tmp_path, 2), address, None) is None
     assert hand(restarted, address._replace(sequence=1), None)
+
+
+@pytest.mark.parametrize(("address", "stored_first"), [(letter(HOST, GUEST), False), (letter(HOST, OTHER), True)])
+def test_only_a_letter_that_its_task_could_repeat_exactly_leaves_before_it_is_stored(tmp_path, address, stored_first):
+    host, left = site(tmp_path, 2), []
+    host.forward = lambda party, _, contents: left.append((party, contents, host.stored(address) is not None))
+    kept = hand(host, address, None)
+    assert left == [(1, (len(kept), hashlib.sha256(kept).hexdigest(), kept), stored_first)]
+
+
+def test_a_letter_that_reached_its_receiver_and_cannot_be_stored_is_not_acknowledged(tmp_path):
+    guest, address, received = site(tmp_path, 1), letter(HOST, GUEST), []
+    guest.expect(address, lambda _, contents: received.append(contents.body))
+    Path(guest.path(address)).mkdir(parents=True)
+    with pytest.raises(TaskError, match="could not be stored"):
+        hand(guest, address, 2)
+    assert received == [b"hello"]
+    assert not list(tmp_path.glob("1/mail/*/*.partial"))
+
+
+@pytest.mark.parametrize("size", [10, 1_000_000])
+def test_a_letter_whose_attempt_ends_while_it_comes_in_leaves_nothing(tmp_path, size):
+    guest = site(tmp_path, 1)
+    draft = guest.draft(letter(HOST, GUEST), 2)
+    guest.set_routes({})
+    draft.write(bytes(size))
+    guest.post(letter(HOST, GUEST), draft)
+    assert not list(tmp_path.glob("1/mail/*"))
 
 
 def test_a_pinned_key_wins_over_the_coordinators(tmp_path):

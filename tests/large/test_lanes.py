@@ -1,6 +1,7 @@
 """Two sites' mailboxes, joined by real connections over a socket pair."""
 
 import asyncio
+import hashlib
 import os
 import socket
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fedflow.federation.channel import Channel
 from fedflow.federation.connection import Connection
 from fedflow.spec import frames
 from fedflow.spec.frames import FrameError
@@ -16,9 +18,9 @@ from tests.federation.test_mailboxes import GUEST, HOST, hand, letter, site
 
 
 async def connect(end, party, mailboxes):
-    streams = await asyncio.open_connection(sock=end)
-    connection = Connection(party, streams, mailboxes, on_message=None)
-    mailboxes.forward = lambda _, address: connection.carry(address)
+    _, channel = await asyncio.get_running_loop().create_connection(Channel, sock=end)
+    connection = Connection(party, channel, mailboxes, on_message=None)
+    mailboxes.forward = lambda _, address, contents: connection.carry(address, contents)
     return connection
 
 
@@ -57,7 +59,8 @@ def test_smaller_letters_pass_a_large_one_that_is_under_way_and_all_are_acknowle
     assert [Path(host.path(numbered(sequence))).read_bytes() for sequence in range(3)] == bodies
     sent, received = (list(journals.read(next(tmp_path.glob(f"{party}/ledgers/*")))) for party in (1, 2))
     assert [line.sequence for line in received] == [2, 1, 0]
-    assert {(line.sequence, line.digest) for line in sent} == {(line.sequence, line.digest) for line in received}
+    digests = {(sequence, hashlib.sha256(body).hexdigest()) for sequence, body in enumerate(bodies)}
+    assert [{(line.sequence, line.digest) for line in lines} for lines in (sent, received)] == [digests, digests]
 
 
 def test_a_peer_that_begins_more_letters_than_there_are_lanes_loses_the_link_and_leaves_no_file(tmp_path):

@@ -69,9 +69,9 @@ class Machine:
             fault, self.before_forwarding = self.before_forwarding, None
             fault()
         for letter in list(self.letters) if self.server else ():
-            hops = self.server.routes[letter.job_id].hops(letter)
-            if self.party != hops[-1]:
-                peer = self.world.machines[hops[hops.index(self.party) + 1]]
+            onward = self.server.routes[letter.job_id].course(letter).onward
+            if self.party in onward:
+                peer = self.world.machines[onward[self.party]]
                 if peer.server and self.world.network.carries(self.party, peer.party):
                     peer.post(letter)
                     del self.letters[letter]
