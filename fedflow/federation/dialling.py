@@ -4,6 +4,7 @@ import asyncio
 import socket
 import ssl
 from contextlib import suppress
+from typing import Any
 
 from fedflow.federation import hello, identity
 from fedflow.federation.channel import Channel
@@ -55,11 +56,11 @@ async def _shake_hands(card: Card, context: ssl.SSLContext, proxy: Proxy | None,
     assert card.address is not None
     host, _, port = card.address.rpartition(":")
     through = await tunnel(proxy, card.address, deadline) if proxy else None
-    place = (None, None) if through else (host.strip("[]"), int(port))
+    place: dict[str, Any] = {"sock": through} if through else {"host": host.strip("[]"), "port": int(port)}
     try:
         async with asyncio.timeout_at(deadline):
             loop = asyncio.get_running_loop()
-            _, channel = await loop.create_connection(Channel, *place, sock=through, ssl=context, server_hostname="")
+            _, channel = await loop.create_connection(Channel, ssl=context, server_hostname="", **place)
             return channel
     except (OSError, UnicodeError) as error:
         raise LinkFault(_code(error)) from error
