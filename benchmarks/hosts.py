@@ -24,6 +24,8 @@ def cost(guest, hosts, length):
     job = hosts[-1].wait(job_id, pause=0.1)  # asking the coordinator would add to its cost
     wait_for(lambda: all(host.job(job_id)["state"] == job["state"] for host in hosts), "every site to hear of the end")
     used = cpu_seconds(process) - used
+    if not process[0].is_running():
+        sys.exit("the coordinator's site process was restarted; is the machine busy?")
     if job["state"] != "success":
         sys.exit(f"a job ended {job['state']}: {job['cause']}")
     entries = [entry for ledger in guest.get("/ledger", job_id=job_id)["items"] for entry in ledger["entries"]]
@@ -46,14 +48,14 @@ def main():
     shares = []
     for size, costs in zip(sizes, zip(*runs, strict=True), strict=True):
         ms, kb, messages = map(statistics.median, zip(*costs, strict=True))
-        shares.append((ms / (size + 1), kb / (size + 1)))
-        each = "{:.0f} ms and {:.0f} kB a party".format(*shares[-1])
+        shares.append((ms / (size + 1), kb / size))  # the coordinator runs tasks too, but sends itself nothing
+        each = "{:.0f} ms a party and {:.0f} kB a host".format(*shares[-1])
         print(f"{size} hosts: {ms:.0f} ms, and {kb:.0f} kB in {messages:.0f} messages; {each} (medians of {len(runs)})")
     met = True
-    for name, (*smaller, largest) in zip(("processor time", "bytes"), zip(*shares, strict=True), strict=True):
+    for name, (*smaller, largest) in zip(("time a party", "bytes a host"), zip(*shares, strict=True), strict=True):
         ratio = largest / min(smaller)
         verdict = f"target {TARGET} {'met' if ratio <= TARGET else 'MISSED'}"
-        print(f"{name} a party with {sizes[-1]} hosts: {ratio:.2f} times the least with fewer; {verdict}")
+        print(f"{name} with {sizes[-1]} hosts: {ratio:.2f} times the least with fewer; {verdict}")
         met &= ratio <= TARGET
     sys.exit(not met)
 

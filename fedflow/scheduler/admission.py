@@ -185,8 +185,9 @@ def _ask(job: Job, reachable: Collection[int], its_turn: bool) -> Job:
         if reservation.asked != go:
             sites[party] = replace(reservation, asked=go)
         go = go and reservation.held
-    followers = {
-        party: replace(follower, told=follower.told or (alive and party in reachable), reservation=sites[party])
-        for party, follower in present.items()
-    }
-    return with_status(job, reservation=sites[job.own_party], followers=status.followers | followers)
+    followers = dict(status.followers)
+    for party, follower in present.items():
+        told = follower.told or (alive and party in reachable)
+        if told != follower.told or sites[party] is not follower.reservation:
+            followers[party] = replace(follower, told=told, reservation=sites[party])
+    return with_status(job, reservation=sites[job.own_party], followers=followers)

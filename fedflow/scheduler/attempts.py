@@ -15,7 +15,10 @@ def is_wanted(job: Job, attempt: Attempt) -> bool:
 
 def follow(job: Job, now: float) -> Job:
     attempts = (*job.attempts, *_new_attempts(job, now))
-    followed = tuple(attempt if attempt.state.ended else _follow(job, attempt, now) for attempt in attempts)
+    # Other sites' attempts are most of a large job's. Until something is skipped or given up, only reports move them.
+    skipped = any(step.state is State.SKIPPED for step in job.status.steps.values())
+    others = () if skipped or job.status.outcome or job.dropped else job.status.followers
+    followed = tuple(a if a.member.party in others or a.state.ended else _follow(job, a, now) for a in attempts)
     return job if followed == job.attempts else replace(job, attempts=followed)
 
 

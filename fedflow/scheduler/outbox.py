@@ -34,15 +34,18 @@ class Outbox:
             self._contents[job.id] = (
                 known if known and known[0] == job.version else (job.version, telling.outgoing(job))
             )
+            unchanged: dict[tuple[int, int], bool] = {}  # many sites share a snapshot, which is compared once
             for party, content in self._contents[job.id][1].items():
                 sent = earlier.get((job.id, party))
-                if sent is None or (sent.content is not content and sent.content != content):
+                if sent and (pair := (id(sent.content), id(content))) not in unchanged:
+                    unchanged[pair] = sent.content is content or sent.content == content
+                if sent is None or not unchanged[id(sent.content), id(content)]:
                     sent = _Sent(content, job.version, clock)
                 elif party in reconnected or clock - sent.at >= RESEND_SECONDS:
                     # A repeat keeps its revision, so that it costs the receiver no write.
                     sent = _Sent(content, sent.revision, clock)
                 else:
-                    self._sent[job.id, party] = sent
+                    self._sent[job.id, party] = _Sent(content, sent.revision, sent.at)
                     continue
                 self._sent[job.id, party] = sent
                 yield party, job, content.model_copy(update={"stamp": (self._epoch, sent.revision)})

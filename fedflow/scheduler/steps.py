@@ -79,8 +79,9 @@ def _start(job: Job, component: Component, step: Step, now: float) -> Job:
 
 
 def _conclude(job: Job, component: Component, step: Step, now: float) -> Job:
-    runners = job.runners(component)
-    current = [a for a in job.attempts if a.key[::2] == (component.name, step.attempt) and a.member in runners]
+    runners = frozenset(job.runners(component))
+    name, number = component.name, step.attempt
+    current = [a for a in job.attempts if a.component == name and a.number == number and a.member in runners]
     if failed := [attempt for attempt in current if attempt.state is State.FAILED]:
         cause = min(failed, key=_first_cause).cause or Cause("module_error", failed[0].member.party)
         return _after_failure(job, component, step, cause, now)
