@@ -14,6 +14,7 @@ from fedflow.spec.module import Module
 from fedflow.spec.plan import Plan
 from fedflow.spec.wiring import Declared, Node, Wiring
 
+_UNUSED_KEYS = ("provider", "CodePath", "need_deploy")  # of a component
 # Modules that FATE's users may ask for, which are no misspelling of one that is installed.
 _NOT_BUILT_IN = {
     "HomoNN": "FedAvg trains a network of your own",
@@ -81,7 +82,9 @@ def _absent_module(wanted: str, modules: Mapping[str, Module]) -> str:
 
 
 def _declare(value: object, path: str, modules: Mapping[str, Module], found: Findings) -> Declared:
-    body = found.block(value, path, ("module", "input", "output", "when", *policies.KEYS, "provider", "CodePath"))
+    body = found.block(value, path, ("module", "input", "output", "when", *policies.KEYS, *_UNUSED_KEYS))
+    if "need_deploy" in body:
+        found.note(f"{path}.need_deploy", "is of DSL version 1 and has no effect, as in FATE; deploy picks components")
     wanted, module = body.get("module"), None
     if not isinstance(wanted, str):
         found.fault(f"{path}.module", 'must be the name of a module, such as "Reader"')

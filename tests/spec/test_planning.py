@@ -324,6 +324,7 @@ def test_job_parameters_reach_the_plan_and_the_initiators_value_wins():
         (f"{JOB}.common.timeout", True, "259200"),
         (JOB, {"work_mode": 0, "common": {"eggroll_run": {}, "auto_retries": 0}}, "eggroll_run, work_mode"),
         (JOB, {"processors_per_node": 4, "align_task_input_data_partition": True}, "processors_per_node"),
+        (f"{DSL}.fit.need_deploy", True, "no effect"),
         (f"{COMMON}.fitt", {"a": 1}, '"fit"?'),
         (f"{COMMON}.fit.key_length", 1024, "2048"),
     ],
