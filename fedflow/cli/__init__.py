@@ -26,6 +26,7 @@ from fedflow.cli import (
     logs,
     models,
     modules,
+    parties,
     predict,
     queue,
     results,
@@ -53,9 +54,9 @@ def root() -> None:
 
 _GROUPS = (control, lifecycle, queue, models, predict, sweeps, schedules, events, grants, ledger, audit, tokens, doctor)
 for _command in (
-    *(demo.demo, examples.examples, sites.server, board.board, sites.init, sites.party, tables.upload, tables.table),
-    *(jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop, logs.logs, results.metrics, results.output),
-    modules.module,
+    *(demo.demo, examples.examples, sites.server, board.board, sites.init, parties.party),
+    *(tables.upload, tables.table, jobs.submit, jobs.status, jobs.list_jobs, jobs.wait, jobs.stop),
+    *(logs.logs, results.metrics, results.output, modules.module),
     *backup.COMMANDS,
     *(command for group in _GROUPS for command in group.COMMANDS),
 ):
