@@ -1,6 +1,7 @@
 """A task's line to its site: the site's socket on the same machine, or its worker port from another."""
 
 import logging
+import mmap
 import os
 import socket
 import ssl
@@ -8,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 
 from fedflow import doorbell
@@ -19,6 +19,7 @@ from fedflow.spec.plan import Record
 log = logging.getLogger("fedflow.task")
 _WAKING = 0.5  # seconds; waking now and then shows the keeper that this is a wait, not a stall
 _FIRST_CONTACT = 60.0  # seconds for a worker that has never reached its site, whose address may be wrong
+_MAPPED = 16 * 2**20
 _KEEPALIVE = {"TCP_KEEPIDLE": 20, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 4}  # a site's machine can vanish without a word
 
 
@@ -103,9 +104,10 @@ def _body(reply: dict[str, Any], data: bytearray) -> bytearray | memoryview:
     return _read(reply["path"]) if reply["op"] == "file" else data
 
 
-def _read(path: str) -> memoryview:
-    """Into an array, whose memory is not cleared first, and comes in large pages."""
+def _read(path: str) -> bytearray | memoryview:
+    """A large file is mapped, which spares its memory and a copy. A map holds a descriptor, so a small one is not."""
     with open(path, "rb") as file:  # noqa: PTH123
-        data = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
-        file.readinto(data)
+        if (size := os.fstat(file.fileno()).st_size) >= _MAPPED:
+            return memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY))
+        file.readinto(data := bytearray(size))
     return data
