@@ -36,7 +36,7 @@ class _Socket(socket.socket):
             self.settimeout(None)
 
 
-class _TlsSocket(_Socket, ssl.SSLSocket):  # type: ignore[misc]
+class _TlsSocket(_Socket, ssl.SSLSocket):
     def do_handshake(self, block: bool = False) -> None:
         with self._limited():
             super().do_handshake(block)
