@@ -1,9 +1,7 @@
 """Where everything lives in a site's home folder, and how a file gets there safely."""
 
 import fcntl
-import hashlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,7 +58,7 @@ class Home:
 
     def secret_key(self, token: str) -> Path:
         """What a named token signs requests with. The name is hashed, because some disks ignore letter case."""
-        return self.keys / f"signing-{hashlib.sha256(token.encode()).hexdigest()[:32]}.secret"
+        return self.keys / f"signing-{_digest(token.encode())}.secret"
 
     @property
     def last_signed(self) -> Path:
@@ -101,7 +99,7 @@ class Home:
         path = self.run / "site.sock"
         if len(bytes(path)) <= _LONGEST_SOCKET_PATH:
             return path
-        return Path(f"/tmp/fedflow-{os.getuid()}") / f"{hashlib.sha256(bytes(path)).hexdigest()[:32]}.sock"
+        return Path(f"/tmp/fedflow-{os.getuid()}") / f"{_digest(bytes(path))}.sock"
 
     def job(self, job_id: str) -> Path:
         return self.root / "jobs" / job_id
@@ -164,7 +162,7 @@ def publish(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     files that can be written again from the database.
     """
     _make_folder(path.parent, durable)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)  # tells a sweep that its writer lives
@@ -207,3 +205,9 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _digest(data: bytes) -> str:
+    import hashlib  # it loads OpenSSL, which `fedflow --help` does without
+
+    return hashlib.sha256(data).hexdigest()[:32]

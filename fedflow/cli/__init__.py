@@ -1,5 +1,7 @@
 """The `fedflow` command. Its files import anything heavy only inside the command that needs it."""
 
+import atexit
+import gc
 import io
 import sys
 from dataclasses import asdict
@@ -68,6 +70,7 @@ for _command in checkpoints.MODEL_COMMANDS:
 
 
 def main() -> NoReturn:
+    atexit.register(gc.freeze)  # spares the collections that Python runs as it exits, a tenth of a short command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
