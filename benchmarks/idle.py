@@ -1,4 +1,8 @@
-"""Measure the memory and processor time of sites that have run a job and now do nothing, and time `fedflow --help`."""
+"""Measure the memory and processor time of sites that now do nothing, and time `fedflow --help`.
+
+Each has run the HeteroLR example, so it keeps those modules imported. The paired site shares its libraries' pages with
+its peer on the same machine, which lowers its figure.
+"""
 
 import argparse
 import os
@@ -10,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.jobs import timed
-from tests.sites import paired, probe_job, standalone
+from tests.sites import ROOT, paired, standalone
 
 MEGABYTES, PERCENT, HELP_MS = 250, 1.0, 150
 SETTLING_SECONDS = 5  # for the job's ledger to be closed
@@ -20,6 +24,14 @@ def cpu_seconds(processes):
     """Of their live threads. psutil counts in steps of 10 ms, which is a second of an idle site."""
     files = (file for process in processes for file in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
     return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+
+
+def run_example(guest, *hosts):
+    example = guest.call("POST", "/examples/hetero_lr/tables")
+    for host in hosts:
+        for table in (ROOT / "conf/examples").glob("*host*.csv"):
+            host.upload(table.stem, table.read_text())
+    timed(guest, example["conf"], example["dsl"])
 
 
 def at_rest(name, site, seconds):
@@ -63,10 +75,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         met = help_time(options.runs, folder)
         with standalone(Path(folder)) as site:
-            timed(site, *probe_job())
+            run_example(site)
             met &= at_rest("a standalone site", site, options.seconds)
-        with paired(Path(folder)) as (guest, _):
-            timed(guest, *probe_job())
+        with paired(Path(folder)) as (guest, host):
+            run_example(guest, host)
             met &= at_rest("a paired site", guest, options.seconds)
     sys.exit(not met)
 

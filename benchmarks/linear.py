@@ -64,10 +64,12 @@ def delay(options):
             link.delay = options.milliseconds / 1e3
             delayed = step_seconds(guest, options.steps)
     round_trip = 2 * link.delay
-    met = (added := (delayed - direct) / round_trip) <= MOST_ROUND_TRIPS
+    # Work can hide a wait, so the target is for the whole step, and not for what the delay adds to it.
+    added, met = (delayed - direct) / round_trip, delayed / round_trip <= MOST_ROUND_TRIPS
+    assert added > 0.5, "the link was not delayed"
     print(f"a step of HeteroLR on 10 + 20 columns takes {direct * 1e3:.0f} ms with no delay")
     print(f"with {options.milliseconds} ms each way, {delayed * 1e3:.0f} ms: {delayed / round_trip:.2f} round trips")
-    print(f"the delay adds {added:.2f} round trips a step; target {'met' if met else 'MISSED'}")
+    print(f"the delay adds {added:.2f} round trips a step; target for the whole step {'met' if met else 'MISSED'}")
     return met
 
 

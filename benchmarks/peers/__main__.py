@@ -111,7 +111,7 @@ def main():
                 print(f"Run {run} of {chosen.runs}, {side.title}: {figures}", file=sys.stderr)
             chosen.json.write_text(json.dumps(results, indent=2) + "\n")
     print(report.text(results))
-    sys.exit(any(report.is_missed(work, results["sides"]) for work in results["work"].values()))
+    sys.exit(any(report.missing(work, results["sides"]) for work in results["work"].values()))
 
 
 def blank_results(sides, names, network):

@@ -3,7 +3,7 @@
 from statistics import median
 from textwrap import fill
 
-JUDGED = "fedflow"  # the side that the targets are for
+JUDGED = ("fedflow", "fedflow-three")  # the sides that the targets are for
 
 
 def duration(seconds):
@@ -17,10 +17,10 @@ def text(results):
     return "\n\n".join([*paragraphs, *(_table(work, sides) for work in results["work"].values())])
 
 
-def is_missed(work, sides):
-    """A target is judged only if fedflow and a peer both ran."""
+def missing(work, sides):
+    """The sides that miss the work's target. It is judged only if a peer ran too."""
     medians, rival = _ranked(work, sides)
-    return bool(rival) and JUDGED in medians and medians[rival] / medians[JUDGED] < work["target"]
+    return [name for name in JUDGED if rival and name in medians and medians[rival] / medians[name] < work["target"]]
 
 
 def _ranked(work, sides):
@@ -38,7 +38,7 @@ def _table(work, sides):
             line += " the fastest peer"
         elif rival and not sides[name]["peer"]:
             line += f" {medians[rival] / medians[name]:.3g} times the fastest peer's speed"
-            if name == JUDGED:
-                line += f"; target {work['target']} {'MISSED' if is_missed(work, sides) else 'met'}"
+            if name in JUDGED:
+                line += f"; target {work['target']} {'MISSED' if name in missing(work, sides) else 'met'}"
         lines.append(line.rstrip())
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Check what another member sent. Each check raises an error that `receive` turns into the cause `bad_message`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,8 +17,15 @@ Value = TypeVar("Value")
 def receive(context: Context, sender: Member, kind: str, read: Callable[[Any], Value]) -> Value:
     """The next message, as `read` understands it. If `read` cannot, the task fails with `bad_message`."""
     message = context.receive(sender, kind)
-    try:
+    with reading(sender, kind):
         return read(message)
+
+
+@contextmanager
+def reading(sender: Member, kind: str) -> Iterator[None]:
+    """The sender is blamed for what goes wrong in the block."""
+    try:
+        yield
     except (ValueError, TypeError, LookupError) as error:
         raise TaskError("bad_message", f"{sender} sent a malformed {kind!r}: {error}") from error
 

@@ -110,7 +110,8 @@ class Channel(asyncio.Protocol):
             if self._body:
                 chunk = memoryview(data)[at : at + self._left]
                 at, self._left = at + len(chunk), self._left - len(chunk)
-                self._body.write(chunk)
+                # A view keeps all of the data in memory for as long as it is held.
+                self._body.write(chunk if 8 * len(chunk) > len(data) else memoryview(bytes(chunk)))
             else:
                 if (start := at + frames.PREFIX.size) > len(data):
                     break

@@ -141,12 +141,12 @@ class _Visit:
         elif self._caller is None:  # a task on this machine reads the file itself
             self._channel.write(frames.head({"op": "file", "path": self._mailboxes.path(letter)}))
         else:
-            self._answering = asyncio.create_task(self._stream(letter, contents.size))
+            self._answering = asyncio.create_task(self._stream(letter))
 
-    async def _stream(self, letter: Letter, size: int) -> None:
+    async def _stream(self, letter: Letter) -> None:
         # The file is gone only if the attempt is over, and then its task is about to be stopped.
         with suppress(FileNotFoundError), Path(self._mailboxes.path(letter)).open("rb", buffering=0) as file:
-            self._channel.write(frames.head({"op": "letter"}, size))
+            self._channel.write(frames.head({"op": "letter"}, os.fstat(file.fileno()).st_size))
             while chunk := file.read(CHUNK):
                 self._channel.write(chunk)
                 await asyncio.sleep(0)

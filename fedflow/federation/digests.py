@@ -3,7 +3,7 @@
 import hashlib
 from concurrent.futures import Future, ThreadPoolExecutor
 
-_BATCH = 2**21
+_BATCH, _MOST_CHUNKS = 2**21, 1000
 
 
 class Digest:
@@ -21,7 +21,7 @@ class Digest:
         """The chunk must not change afterwards."""
         self._batch.append(chunk)
         self.size += len(chunk)
-        if self.size - self._handed >= _BATCH:
+        if self.size - self._handed >= _BATCH or len(self._batch) == _MOST_CHUNKS:
             self._thread = self._thread or ThreadPoolExecutor(1, "digest")
             self._hashing = self._thread.submit(self._add, self._next_batch())
 

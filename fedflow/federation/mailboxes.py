@@ -71,8 +71,9 @@ class Mailboxes:
             log.warning("Dropped a message of job %s that party %s may not send", letter.job_id, carrier)
             return Draft()
         sealed = course.is_relayed and self._party not in (None, route.coordinator)
-        if sealed and carrier is None and (self.stored(letter) or self.border.has_left(letter)):
-            return Draft()
+        leaves = carrier is None and self._party in course.onward
+        if leaves and (self.stored(letter) or (sealed and self.border.has_left(letter))):
+            return Draft()  # a repeat must not take the place of bytes whose digest is on its way to the ledger
 
         def prepare() -> Transform:
             if box not in self._boxes:
@@ -81,8 +82,8 @@ class Mailboxes:
             return self._seal(self.key, route, letter) if sealed and self.key else None
 
         # A peer could replace a letter with other bytes while it waits to go on, so that one is hashed as it leaves.
-        box, hashed = letter.box, carrier is None and self._party in course.onward
-        return Draft(f"{self._folder}/{box}/{next(self._drafts)}.partial", prepare, hashed)
+        box = letter.box
+        return Draft(f"{self._folder}/{box}/{next(self._drafts)}.partial", prepare, hashed=leaves)
 
     def post(self, letter: Letter, draft: Draft) -> None:
         """Finish a draft, and give it to its receiver or send it on. Raises TaskError, which the receiver gets too."""

@@ -4,7 +4,7 @@ import errno
 import socket
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from gunicorn.workers.gthread import ThreadWorker
@@ -31,6 +31,8 @@ class _Socket(socket.socket):
         try:
             yield
         except TimeoutError as error:
+            with suppress(OSError):  # or gunicorn's main thread would wait two seconds more for the client to hang up
+                socket.socket.shutdown(self, socket.SHUT_RD)
             raise ConnectionResetError(errno.ECONNRESET, "the client fell silent") from error
         finally:
             self.settimeout(None)

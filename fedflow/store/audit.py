@@ -37,7 +37,7 @@ def record_job(db: Database, job: Job, now: float) -> None:
     """A run of a job, of this site's or of a peer's, has been taken in."""
     plan = job.plan
     details = {
-        "initiator": job.coordinator,
+        "party_id": job.coordinator,
         "party_ids": plan.parties,
         "modules": plan.modules,
         "job_type": plan.job_type,

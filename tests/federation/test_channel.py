@@ -57,3 +57,13 @@ def test_a_greeting_is_short_json_with_no_body(data, fault):
 
     with pytest.raises(FrameError, match=fault):
         asyncio.run(listen())
+
+
+def test_a_short_body_does_not_keep_the_bytes_that_came_with_it():
+    channel, chunks = Channel(), []
+    channel.data_received(frames.head({"op": "a"}, 1) + b"1" + frames.head({"op": "b"}, 9000) + bytes(9000))
+    channel.connection_lost(None)
+    with pytest.raises(ConnectionResetError):
+        asyncio.run(channel.serve(lambda header, size: Body(chunks.append, lambda: None)))
+    assert [len(chunk) for chunk in chunks] == [1, 9000]
+    assert chunks[0].obj == b"1"

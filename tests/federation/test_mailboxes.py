@@ -64,6 +64,12 @@ def test_a_letter_is_kept_through_a_restart_until_its_next_holder_has_it(tmp_pat
     assert not list(restarted.bound_for(2))
 
 
+def test_a_task_cannot_swap_the_bytes_of_a_letter_that_waits_to_leave(tmp_path):
+    mailboxes = site(tmp_path, 1)
+    hand(mailboxes, letter(GUEST, HOST), carrier=None)
+    assert hand(mailboxes, letter(GUEST, HOST), carrier=None, body=b"other") == b"hello"
+
+
 def test_letters_are_dropped_once_their_attempt_is_over(tmp_path):
     hand(site(tmp_path, 1), letter(HOST, GUEST), carrier=2)
     later = site(tmp_path, 1, open_from=1)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 import socket
 import ssl
 from contextlib import ExitStack
@@ -25,7 +26,13 @@ def echo(environ, start_response):
 
 
 @pytest.fixture
-def connect(tmp_path, monkeypatch):
+def lingering():
+    """For each connection that was closed, whether gunicorn's main thread would have waited for its client."""
+    return []
+
+
+@pytest.fixture
+def connect(tmp_path, monkeypatch, lingering):
     """Gives a client that a worker has accepted, and that has sent its first bytes."""
     monkeypatch.setattr(stalls, "HEAD_SECONDS", 0.3)
     monkeypatch.setattr(stalls, "BODY_SECONDS", 0.3)
@@ -33,6 +40,11 @@ def connect(tmp_path, monkeypatch):
     log.cfg, log.error_log, log.access_log = config, logging.getLogger(__name__), logging.getLogger(__name__)
     config.set("ssl_context", stalls.tls_context)
     config.set("pre_request", web._prepare)
+
+    def close(connection):
+        lingering.append(connection.sock.fileno() >= 0 and not select.select([connection.sock], [], [], 0)[0])
+        connection.close()
+
     with ExitStack() as stack:
 
         def connect(tls, first):
@@ -43,7 +55,7 @@ def connect(tmp_path, monkeypatch):
             worker = stalls.Worker(0, os.getppid(), [listener], None, 30, config, log)
             stack.callback(worker.tmp.close)
             worker.wsgi, worker.tpool = echo, stack.enter_context(worker.get_thread_pool())
-            worker.method_queue.defer = lambda _, connection, future: connection.close()
+            worker.method_queue.defer = lambda _, connection, future: close(connection)
             client = stack.enter_context(socket.create_connection(listener.getsockname(), timeout=30))
             client.sendall(first)
             worker.accept(listener)
@@ -53,8 +65,9 @@ def connect(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("tls", "sent"), [(False, HEAD[:20]), (False, HEAD + b"ab"), (True, b"\x16\x03")])
-def test_a_client_that_falls_silent_in_its_headers_body_or_handshake_is_dropped(connect, caplog, tls, sent):
+def test_a_client_that_falls_silent_in_its_headers_body_or_handshake_is_dropped(connect, lingering, caplog, tls, sent):
     assert connect(tls, sent).recv(100) == b""
+    assert not any(lingering)
     assert not caplog.records
 
 

@@ -114,7 +114,7 @@ def rerun(world, machine):
     if rng.random() < 0.25:  # its flaw is still there
         order = last.copy()
     else:
-        order = last.sound.copy()
+        order = (last.sound or last).copy()  # a stream's jobs are placed with no flaw
         if rng.random() < 0.3:
             workload.change_runners(rng, order)
         order = _flawed(world, order)

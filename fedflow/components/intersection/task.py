@@ -22,7 +22,6 @@ shared count. A host learns the last only after the guest has.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +30,7 @@ import pyarrow.compute as pc
 from fedflow.components.intersection import exchange, shuffle
 from fedflow.components.intersection.joining import Join
 from fedflow.components.intersection.parameters import IntersectionParameters
-from fedflow.components.receiving import between, flags, receive, shaped
+from fedflow.components.receiving import between, flags, reading, receive, shaped
 from fedflow.crypto import curve
 from fedflow.crypto.orders import permutation
 from fedflow.runtime.context import Context
@@ -94,12 +93,13 @@ def run_host(context: Context, parameters: IntersectionParameters) -> None:
         count = receive(context, guest, "shared_count", lambda sent: between(sent, 0, len(ids)))
         _conclude(context, parameters, ids, count)
     elif not parameters.cardinality_only and parameters.sync_intersect_ids:
-
-        def read(sent: Any) -> Join:
+        sent = context.receive(guest, "shared_rows")
+        with reading(guest, "shared_rows"):
             marks, *layout = sent if isinstance(sent, list) and parameters.left == "guest" else [sent]
-            return Join.of(context, parameters, table, ids.take(order[flags(marks, len(ids))])).following(layout)
-
-        join = receive(context, guest, "shared_rows", read)
+            shared = ids.take(order[flags(marks, len(ids))])
+        join = Join.of(context, parameters, table, shared)
+        with reading(guest, "shared_rows"):
+            join = join.following(layout)
         _conclude(context, parameters, ids, len(join.repeats))
         if parameters.left == "host":
             context.send(guest, "layout", join.layout)

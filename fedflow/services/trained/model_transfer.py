@@ -88,7 +88,7 @@ def store(site: Site, share: Share, files: dict[str, bytes]) -> tuple[Job, bool]
         lineage.add(db, job.id, {TableName(t.namespace, t.name): frozenset(t.columns) for t in share.lineage})
         if new := restored or bool(missing or lost):
             details = {"files": sorted(files), "deployments": [deployment.version for deployment in missing]}
-            audit.record(db, "model.import", now, job_id=job.id, initiator=job.coordinator, **details)
+            audit.record(db, "model.import", now, job_id=job.id, party_id=job.coordinator, **details)
         if restored:
             jobs.insert(db, job, training.documents, imported=now)
             _write_models(site, training, files)
