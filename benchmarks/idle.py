@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 
 from benchmarks.jobs import timed
-from tests.sites import ROOT, paired, standalone
+from fedflow import bundled
+from tests.sites import paired, standalone
 
 MEGABYTES, PERCENT, HELP_MS = 250, 1.0, 150
 SETTLING_SECONDS = 5  # for the job's ledger to be closed
@@ -29,8 +30,7 @@ def cpu_seconds(processes):
 def run_example(guest, *hosts):
     example = guest.call("POST", "/examples/hetero_lr/tables")
     for host in hosts:
-        for table in (ROOT / "conf/examples").glob("*host*.csv"):
-            host.upload(table.stem, table.read_text())
+        host.upload("example.shop", (bundled.folder("conf") / "examples/example.shop.csv").read_text())
     timed(guest, example["conf"], example["dsl"])
 
 
