@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from xdist.scheduler import LoadFileScheduling
@@ -35,6 +36,11 @@ FIRST = (
 def _place(node_id, prefixes):
     path = node_id.removeprefix("tests/")
     return next((index for index, prefix in enumerate(prefixes) if path.startswith(prefix)), len(prefixes))
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
