@@ -1,4 +1,4 @@
-"""Hang up on a client that falls silent in the middle of a request. gunicorn would give it a thread for ever."""
+"""Hang up on a client that stops sending its request or reading the reply. gunicorn would give it a thread for ever."""
 
 import errno
 import socket
@@ -10,17 +10,28 @@ from typing import Any
 from gunicorn.workers.gthread import ThreadWorker
 
 HEAD_SECONDS = 20.0  # in the TLS handshake and the headers
-BODY_SECONDS = 600.0  # an upload may be piped from a slow program
+BODY_SECONDS = 600.0  # an upload may be piped from a slow program, and a reply into one
 
 
 class _Socket(socket.socket):
-    """gunicorn keeps making its sockets blocking, which clears a timeout, so each read sets its own."""
+    """gunicorn keeps making its sockets blocking, which clears a timeout, so each read and write sets its own."""
 
     patience = HEAD_SECONDS
 
     def recv(self, *arguments: Any) -> bytes:
         with self._limited():
             return super().recv(*arguments)
+
+    def sendall(self, data: Any, flags: int = 0) -> None:
+        """The inherited one counts its timeout over all the data, which would drop a slow but steady reader."""
+        left = memoryview(data).cast("B")
+        with self._limited():
+            while left:
+                left = left[self.send(left, flags) :]
+
+    def sendfile(self, *arguments: Any, **options: Any) -> int:
+        with self._limited():
+            return super().sendfile(*arguments, **options)
 
     @contextmanager
     def _limited(self) -> Iterator[None]:
