@@ -18,12 +18,13 @@ from cryptography.x509.oid import NameOID
 from pydantic import Field, ValidationError, field_validator
 
 from fedflow.home import Home, publish
+from fedflow.spec.addresses import ADDRESS
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.spec.plan import Record, SealKey
 from fedflow.store import peers
 from fedflow.store.database import Database
-from fedflow.store.settings import ADDRESS, Settings
+from fedflow.store.settings import Settings
 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN PRIVATE KEY-----[^-]+-----END PRIVATE KEY-----")
 

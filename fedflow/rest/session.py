@@ -1,7 +1,6 @@
 """Find a site's address, and open a session that carries its token and trusts its certificate."""
 
 import hashlib
-import ipaddress
 import ssl
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from requests.adapters import HTTPAdapter
 from fedflow import doorbell
 from fedflow.home import Home
 from fedflow.rest.replies import not_running
+from fedflow.spec.addresses import is_loopback
 from fedflow.spec.errors import Invalid
 
 CONNECT_SECONDS = 10
@@ -26,7 +26,7 @@ def open_session(site: str | Home, token: str | None) -> tuple[requests.Session,
     if token and not (token.isascii() and token.isprintable()):
         raise Invalid("The API token has characters that no token has. Copy it from keys/api.token in the home.")
     session = requests.Session()
-    session.trust_env = isinstance(site, str) and not _is_loopback(urlsplit(url).hostname or "")
+    session.trust_env = isinstance(site, str) and not is_loopback(urlsplit(url).hostname or "")
     if token:
         session.auth = _Bearer(token)  # unlike a header, this is not replaced by an entry in ~/.netrc
     if isinstance(site, Home) and url.startswith("https:"):
@@ -83,10 +83,3 @@ def _checked(url: str) -> str:
     except ValueError:
         pass
     raise Invalid(f"{url!r} is not a site's address. One looks like http://127.0.0.1:9380.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,7 +1,6 @@
 """A site's settings: `fedflow.toml` in its home, under FEDFLOW_* variables, under command-line flags."""
 
 import difflib
-import ipaddress
 import json
 import os
 import re
@@ -14,23 +13,15 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from fedflow.home import DEFAULT_PORT, Home, publish
+from fedflow.spec.addresses import ADDRESS, is_loopback
 from fedflow.spec.errors import Invalid, Remark
 from fedflow.spec.ids import LABEL, LABEL_RULE
 from fedflow.spec.members import MAX_PARTY_ID
 from fedflow.store import variables
 
-ADDRESS = r"^(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]{1,253}):[0-9]{1,5}$"
-
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _address_with(*schemes: str) -> AfterValidator:

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 from fedflow.services.callers import people, tokens
 from fedflow.services.site import Site
+from fedflow.spec.addresses import is_loopback
 from fedflow.spec.errors import Forbidden, Unauthorized, Unavailable
 from fedflow.spec.people import OPERATOR, Person, Token
 from fedflow.store import audit, passes
 from fedflow.store import tokens as stored
-from fedflow.store.settings import is_loopback
 
 _AUTHORITY = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}

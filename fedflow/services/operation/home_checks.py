@@ -7,9 +7,10 @@ from pathlib import Path
 
 from fedflow.federation import identity
 from fedflow.home import Home
+from fedflow.spec.addresses import is_loopback
 from fedflow.spec.errors import Invalid
 from fedflow.spec.health import Finding
-from fedflow.store.settings import Settings, is_loopback
+from fedflow.store.settings import Settings
 
 _FULL_MB, _LOW_MB = 100, 1000
 

@@ -10,11 +10,11 @@ from fedflow import __version__
 from fedflow.federation import dialling, proxy
 from fedflow.federation.identity import Card
 from fedflow.services.site import Site
+from fedflow.spec.addresses import ADDRESS
 from fedflow.spec.errors import Unavailable
 from fedflow.spec.health import Finding, Health
 from fedflow.spec.link_faults import SENTENCES, LinkFault
 from fedflow.spec.plan import Record
-from fedflow.store.settings import ADDRESS
 
 _HERE = "this site"
 

@@ -9,6 +9,7 @@ from fedflow.federation import identity, rotation
 from fedflow.federation.identity import Card
 from fedflow.home import Home, publish
 from fedflow.services.site import Site
+from fedflow.spec.addresses import is_loopback
 from fedflow.spec.errors import Conflict, Invalid
 from fedflow.spec.health import LinkHealth
 from fedflow.spec.job import Job
@@ -126,7 +127,7 @@ def _listener(earlier: settings.Settings, peer_port: int | None, peer_address: s
     if peer_port == earlier.port:
         raise Invalid("The API and the listener for peers need different ports.")
     everywhere = "::" if host.startswith("[") else "0.0.0.0"
-    fitting = host.strip("[]") if settings.is_loopback(host) else everywhere
+    fitting = host.strip("[]") if is_loopback(host) else everywhere
     return {
         "peer_host": earlier.peer_host if "peer_host" in earlier.model_fields_set else fitting,
         "peer_port": peer_port,
