@@ -2,6 +2,7 @@
 
 Both are standalone sites with one slot, which a sleeping job holds. Beside the jobs that wait for that slot, each has
 as many that are held, and as many that follow the sleeping job. The two sites are asked in turn.
+Last, the small site is given jobs that wait for a table, which every tick looks at.
 """
 
 import argparse
@@ -9,15 +10,18 @@ import statistics
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.history import copy_jobs
 from fedflow import doorbell
 from fedflow.scheduler.tick import WINDOW
 from fedflow.spec.health import Health
+from tests.control.driving import intersecting
 from tests.sites import Server, probe_job, running, wait_for
 
 SMALL, TARGET = 100, 1.5
+AWAITING = (200, 2000)  # the first is as many as one peer may have waiting by default
 PAGE = 20  # as `fedflow list` asks for
 # The target is for the plain list. The rest show what a filter adds; a search reads every job's words.
 FILTERS = [
@@ -88,6 +92,15 @@ def compare(name, measure, sites, runs, target=None):
     return met
 
 
+def await_tables(site, runs):
+    job = intersecting("absent", wait_for_tables=True)
+    for before, count in pairwise((0, *AWAITING)):
+        *_, last = [site.submit(*job) for _ in range(count - before)]
+        wait_for(lambda last=last: "test.absent" in (site.job(last)["reason"] or ""), "the jobs to wait for the table")
+        median = statistics.median(tick(site) for _ in range(runs))
+        print(f"a tick with {count} jobs that wait for a table: {median * 1000:.0f} ms", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--past", type=int, default=100_000)
@@ -106,6 +119,7 @@ def main():
         for query in FILTERS:
             compare("list with {}={}".format(*next(iter(query.items()))), listing(**query), sites, options.runs)
         met &= compare("submit", timing(lambda site: site.submit(*probe_job())), sites, options.runs, TARGET)
+        await_tables(sites[0], options.runs)
     sys.exit(not met)
 
 
