@@ -2,7 +2,7 @@
 
 Both are standalone sites with one slot, which a sleeping job holds. Beside the jobs that wait for that slot, each has
 as many that are held, and as many that follow the sleeping job. The two sites are asked in turn.
-Last, the small site is given jobs that wait for a table, which every tick looks at.
+Last, the small site is given jobs that wait for a table, which add to every tick.
 """
 
 import argparse

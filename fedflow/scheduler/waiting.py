@@ -13,6 +13,7 @@ from fedflow.store import grants
 from fedflow.store.database import Database
 from fedflow.store.settings import Settings
 
+LOOKS = 200  # in one tick; thousands would make it so long that the site process is taken to hang
 _ANYWAY_SECONDS = 10  # for what the stamp misses, such as a grant's last use coming free
 
 
@@ -22,25 +23,29 @@ class Waiting:
     home: Home
     settings: Settings
     modules: Mapping[str, Module]
-    _in_vain: dict[str, object] = field(default_factory=dict)  # how things stood at each job's last look
+    # How things stood at each job's last look, if that was in vain. The longest ago comes first, so all get a turn.
+    _looked: dict[str, object] = field(default_factory=dict)
 
     def release(self, current: Iterable[Job], now: float) -> list[Job]:
-        """All the jobs, each with the gates opened that it no longer waits behind."""
+        """All the jobs, with the gates opened that those whose turn it is no longer wait behind."""
         result = {job.id: job for job in current}
-        gated = [
-            job for job in result.values() if job.status.gates & {TABLES, APPROVAL} and job.status.phase == "active"
-        ]
+        gated = {
+            job.id: job
+            for job in result.values()
+            if job.status.gates & {TABLES, APPROVAL} and job.status.phase == "active"
+        }
         stamp = grants.stamp(self.db) if gated else None
-        in_vain: dict[str, object] = {}
-        for job in gated:
-            turn = (time.monotonic() + hash(job.id) % 10_000 / 100) // _ANYWAY_SECONDS  # not all in one tick
-            standing = job.version, stamp, turn
-            if self._in_vain.get(job.id) != standing:
-                result[job.id] = self._look(job, now)
-                if result[job.id] != job or self._awaits_an_output(job):
-                    continue
-            in_vain[job.id] = standing
-        self._in_vain = in_vain
+        looked = {job_id: standing for job_id, standing in self._looked.items() if job_id in gated}
+        standings = {job_id: (job.version, stamp, _turn(job_id)) for job_id, job in gated.items()}
+        due = [job_id for job_id in gated if job_id not in looked]
+        due += [job_id for job_id, standing in looked.items() if standing != standings[job_id]]
+        for job_id in due[:LOOKS]:
+            job = gated[job_id]
+            result[job_id] = self._look(job, now)
+            in_vain = result[job_id] == job and not self._awaits_an_output(job)
+            looked.pop(job_id, None)
+            looked[job_id] = standings[job_id] if in_vain else None
+        self._looked = looked
         return list(result.values())
 
     def _look(self, job: Job, now: float) -> Job:
@@ -53,3 +58,8 @@ class Waiting:
         if APPROVAL in job.status.gates or job.status.outcome is not None:
             return False
         return any(isinstance(table, JobOutput) for *_, table in prerequisites.unpinned(self.db, job, self.modules))
+
+
+def _turn(job_id: str) -> float:
+    """It changes every `_ANYWAY_SECONDS`, at another moment for each job."""
+    return (time.monotonic() + hash(job_id) % 10_000 / 100) // _ANYWAY_SECONDS
