@@ -11,6 +11,7 @@ from gunicorn.workers.gthread import ThreadWorker
 
 HEAD_SECONDS = 20.0  # in the TLS handshake and the headers
 BODY_SECONDS = 600.0  # an upload may be piped from a slow program, and a reply into one
+_WRITE_BYTES = 2**16  # over TLS, one `send` writes all that it is given, under one timeout
 
 
 class _Socket(socket.socket):
@@ -27,7 +28,7 @@ class _Socket(socket.socket):
         left = memoryview(data).cast("B")
         with self._limited():
             while left:
-                left = left[self.send(left, flags) :]
+                left = left[self.send(left[:_WRITE_BYTES], flags) :]
 
     def sendfile(self, *arguments: Any, **options: Any) -> int:
         with self._limited():

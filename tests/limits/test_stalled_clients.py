@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import ssl
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -127,8 +128,13 @@ def test_a_client_that_stops_reading_is_dropped(download, lingering, caplog):
     assert not caplog.records
 
 
-def test_a_client_that_reads_gets_all_of_a_large_reply(download, monkeypatch):
-    monkeypatch.setattr(stalls, "BODY_SECONDS", 30)
+def test_a_steady_reader_may_take_longer_over_a_reply_than_it_may_pause(download, monkeypatch):
+    monkeypatch.setattr(stalls, "BODY_SECONDS", 2)
     client, body = download
     client.sendall(GET)
-    assert rest_of(client).endswith(body)
+    received = bytearray()
+    with client.makefile("rb") as reply:
+        while part := reply.read(LARGE // 32):
+            received += part
+            time.sleep(0.1)
+    assert received.endswith(body)
