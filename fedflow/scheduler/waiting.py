@@ -39,7 +39,7 @@ class Waiting:
         standings = {job_id: (job.version, stamp, _turn(job_id)) for job_id, job in gated.items()}
         due = [job_id for job_id in gated if job_id not in looked]
         due += [job_id for job_id, standing in looked.items() if standing != standings[job_id]]
-        for job_id in due[:LOOKS]:
+        for job_id in sorted(due[:LOOKS], key=lambda job_id: gated[job_id].rank):  # a grant's uses may run out
             job = gated[job_id]
             result[job_id] = self._look(job, now)
             in_vain = result[job_id] == job and not self._awaits_an_output(job)
