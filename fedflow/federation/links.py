@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from fedflow.federation import dialling, hello, identity, proxy
 from fedflow.federation.channel import Channel, Header
@@ -83,10 +84,11 @@ class Links:
                 self._diallers[party] = asyncio.create_task(self._keep_dialling(card))
 
     def set_load(self, load: Load) -> None:
+        """Told on every connection: when two sites dial at once, each may use another of the two as its last."""
         if load != self._load:
             self._load = load
-            for party in self.reachable:
-                self.send(party, {"op": "load", **load.model_dump()})
+            for connection in chain.from_iterable(self._connections.values()):
+                self._tell_load(connection)
 
     def send(self, party: int, header: Header) -> None:
         """Dropped if the link is down: whoever needs it to arrive sends it again."""
@@ -100,6 +102,10 @@ class Links:
             else LinkHealth(up=False, problem=self._problems[party])
             for party in self._cards
         }
+
+    def _tell_load(self, connection: Connection) -> None:
+        if self._load:
+            connection.send({"op": "load", **self._load.model_dump()})
 
     def _carry(self, party: int, letter: Letter, contents: Contents | None = None) -> None:
         for connection in self._connections[party][-1:]:
@@ -161,6 +167,7 @@ class Links:
         self._problems[party] = "the connection was closed"
         self._connections[party].append(connection)
         connection.send({"op": "modules", "modules": self._module_versions})
+        self._tell_load(connection)
         self._changed(party)
         try:
             await connection.run()
@@ -176,8 +183,6 @@ class Links:
         self.reachable = frozenset(party for party, live in self._connections.items() if live)
         if was_up != (party in self.reachable):
             log.info("The link to party %s is %s", party, f"down: {self._problems[party]}" if was_up else "up")
-        if self._load:
-            self.send(party, {"op": "load", **self._load.model_dump()})
         for letter in self._mailboxes.bound_for(party):
             self._carry(party, letter)
         self._on_change(party)
