@@ -11,6 +11,8 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fedflow.home import Home
@@ -54,11 +56,11 @@ def serve(home: Home, flags: Mapping[str, Any]) -> int:
 
         def run_site() -> None:
             listener.close()
-            family.follow(os.getpid(), signal.SIGKILL)
+            family.follow()
             site_process.run(site, family.watchdog.pulse)
 
         def run_web() -> None:
-            web.run(site, app, listener, lambda: family.follow(os.getppid(), signal.SIGQUIT))
+            web.run(site, app, listener, partial(family.follow, parent=os.getpid()))
 
         return family.supervise({_WATCHED: run_site, "API": run_web})
 
@@ -87,12 +89,18 @@ class _Family:
         self._lifeline, self._lifeline_end = os.pipe()  # closes when the supervisor dies, however it dies
         self._signals, self._signals_end = os.pipe()
 
-    def follow(self, pid: int, number: int) -> None:
-        """In a descendant: send that process the signal when the supervisor is gone."""
+    def follow(self, parent: int | None = None) -> None:
+        """In a descendant: die with the supervisor, and at once, because the next server needs the ports.
+
+        gunicorn's master forks, so it gets no thread: its workers name it as their `parent`, and take it along.
+        """
 
         def watch() -> None:
             os.read(self._lifeline, 1)
-            os.kill(pid, number)
+            if parent is not None and os.getppid() == parent:  # or it has died, and its pid may be another's
+                with suppress(ProcessLookupError):
+                    os.kill(parent, signal.SIGKILL)
+            os._exit(1)
 
         threading.Thread(target=watch, name="lifeline", daemon=True).start()
 

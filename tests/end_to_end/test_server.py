@@ -1,7 +1,10 @@
 """The life of the server's own processes."""
 
+import socket
 import subprocess
 import sys
+
+import psutil
 
 from tests.sites import Server, is_gone, probe_job, running, standalone, wait_for
 
@@ -35,3 +38,23 @@ def test_a_killed_supervisor_takes_its_children_with_it_and_a_taken_port_is_name
         site.process.kill()
         site.process.wait()
         wait_for(lambda: all(map(is_gone, own)), "the children to follow")
+
+
+def test_workers_that_lost_gunicorns_master_follow_the_supervisor_and_free_the_port(tmp_path):
+    with standalone(tmp_path, api_workers=1) as site:
+        master, worker = site.api_processes()
+        port = int(site.url.rpartition(":")[2])
+        site.http.close()
+        with socket.create_connection(("127.0.0.1", port)) as unfinished:  # gunicorn would linger for it
+            unfinished.sendall(b"GET /healthz HTTP/1.1\r\n")
+            wait_for(lambda: any(c.raddr == unfinished.getsockname() for c in worker.net_connections()), "the worker")
+            master.kill()
+            wait_for(lambda: not master.is_running(), "the supervisor to reap the master")
+            supervisor = psutil.Process(site.process.pid)
+            wait_for(lambda: len(supervisor.children()) == 2 and site.api_processes()[1:], "a new worker")
+            own = [worker, *site.own_processes()]
+            site.process.kill()
+            site.process.wait()
+            wait_for(lambda: all(is_gone(process.pid) for process in own), "the children to follow")
+            site.start(port)
+    assert "Traceback" not in site.log.read_text()
